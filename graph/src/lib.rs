@@ -1,0 +1,1 @@
+//! A DAG of weighted tasks, run longest remaining path first.

@@ -1,0 +1,5 @@
+//! Braid runs a C, C++ or Objective-C compiler command as a parallel, cached graph of jobs.
+
+pub mod job;
+pub mod outcome;
+pub mod scratch;

@@ -1,0 +1,58 @@
+//! The private folder for a build's temporaries, and the real paths of a job's words.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use tempfile::TempDir;
+
+use crate::job::{File, Job, Word};
+
+/// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
+#[derive(Debug, Default)]
+pub struct Scratch(OnceLock<TempDir>);
+
+impl Scratch {
+    /// The folder's absolute path.
+    pub fn dir(&self) -> io::Result<&Path> {
+        if let Some(dir) = self.0.get() {
+            return Ok(dir.path());
+        }
+        // The compilers, too, pass over a TMPDIR that they cannot use.
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("braid-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let made = builder.tempdir().or_else(|_| builder.tempdir_in("/tmp"))?;
+        Ok(self.0.get_or_init(|| made).path())
+    }
+
+    /// The folder's path, if anything has needed it yet.
+    pub fn existing(&self) -> Option<&Path> {
+        self.0.get().map(TempDir::path)
+    }
+
+    /// The absolute path of one of `job`'s files.
+    pub fn locate(&self, job: &Job, file: &File) -> io::Result<PathBuf> {
+        match file {
+            File::Named(path) => Ok(job.cwd.join(path)),
+            File::Temp(name) => Ok(self.dir()?.join(name)),
+        }
+    }
+
+    /// The whole command line of `job`, `argv[0]` included.
+    pub fn argv(&self, job: &Job) -> io::Result<Vec<OsString>> {
+        let spell = |file: &File| match file {
+            File::Named(path) => Ok(path.clone().into_os_string()),
+            File::Temp(_) => self.locate(job, file).map(PathBuf::into_os_string),
+        };
+        let words = job.args.iter().map(|word| match word {
+            Word::Text(text) => Ok(text.clone()),
+            Word::Input(index) => spell(&job.inputs[*index]),
+            Word::Output(index) => spell(&job.outputs[*index]),
+            Word::Private { prefix, name } => {
+                Ok(OsString::from_iter([prefix.as_os_str(), self.dir()?.join(name).as_os_str()]))
+            }
+        });
+        std::iter::once(Ok(job.called.clone())).chain(words).collect()
+    }
+}
