@@ -2,4 +2,5 @@
 
 pub mod job;
 pub mod outcome;
+pub mod process;
 pub mod scratch;

@@ -1,0 +1,3 @@
+//! Braid as users run it, with the real compilers as the oracle.
+
+mod support;

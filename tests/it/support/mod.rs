@@ -1,0 +1,9 @@
+//! What the tests share: a throwaway project, and runs of it with and without Braid.
+
+mod run;
+mod sandbox;
+mod tools;
+
+pub use run::{Report, ReportedJob, Run};
+pub use sandbox::Sandbox;
+pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, tool};
