@@ -1,7 +1,12 @@
 //! Starts tools, warm or plain, and watches what they read and write. It knows nothing of jobs.
 
+mod capture;
+mod children;
 mod observation;
 mod request;
+mod runner;
+mod sys;
 
 pub use observation::{Access, Observation, Stamp, Unobserved};
 pub use request::{Finished, Request, Streams};
+pub use runner::Runner;

@@ -1,0 +1,117 @@
+//! Gives a tool streams that look like Braid's own, and collects what it writes to them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, FdFlags};
+use rustix::{pty, termios};
+
+use super::Streams;
+use crate::outcome::Printed;
+
+/// How often to ask whether a tool has ended while something still holds its streams open.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+impl Streams {
+    /// The streams of this process.
+    pub fn detect() -> Self {
+        let place = |fd| rustix::fs::fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));
+        let (stdout, stderr) = (io::stdout(), io::stderr());
+        Self {
+            merged: place(stdout.as_fd()) == place(stderr.as_fd()),
+            terminal: termios::tcgetwinsize(&stderr).ok().map(|size| size.ws_col),
+        }
+    }
+}
+
+/// The ends that the tool writes to.
+pub(super) struct Writers {
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+/// The ends that Braid reads: stdout, then stderr. A stream that has ended is `None`.
+pub(super) struct Capture([(Option<File>, Vec<u8>); 2]);
+
+impl Capture {
+    pub fn open(streams: Streams) -> io::Result<(Self, Writers)> {
+        // Without a free terminal the tool loses its colours, which beats not running it.
+        let (errors, stderr) =
+            streams.terminal.and_then(|w| terminal(w).ok()).map_or_else(pipe, Ok)?;
+        let (output, stdout) = if streams.merged {
+            (None, stderr.try_clone()?)
+        } else {
+            pipe().map(|(reader, writer)| (Some(reader), writer))?
+        };
+        Ok((Self([(output, Vec::new()), (Some(errors), Vec::new())]), Writers { stdout, stderr }))
+    }
+
+    /// Reads until the streams end, `ended` says that the tool has, or `notice` can be read.
+    pub fn collect(
+        mut self,
+        notice: Option<BorrowedFd>,
+        ended: impl Fn() -> bool,
+    ) -> io::Result<Printed> {
+        let timeout = Timespec::try_from(PATIENCE).map_err(io::Error::other)?;
+        let mut asked = Instant::now();
+        let mut last = false;
+        while !last && self.0.iter().any(|(reader, _)| reader.is_some()) {
+            let open = self.0.iter().filter_map(|(reader, _)| reader.as_ref().map(File::as_fd));
+            let watched = notice.into_iter().chain(open);
+            let mut fds: Vec<_> =
+                watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+            match poll(&mut fds, notice.is_none().then_some(&timeout)) {
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            if notice.is_some() {
+                last = !fds[0].revents().is_empty();
+            } else if asked.elapsed() >= PATIENCE {
+                (last, asked) = (ended(), Instant::now());
+            }
+            self.drain()?;
+        }
+        let [(_, stdout), (_, stderr)] = self.0;
+        Ok(Printed { stdout, stderr })
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        for (reader, bytes) in &mut self.0 {
+            let Some(file) = reader else { continue };
+            match file.read_to_end(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                // EIO is how a terminal says that its other end is closed.
+                Err(error) if error.raw_os_error() != Some(libc::EIO) => return Err(error),
+                _ => *reader = None,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn pipe() -> io::Result<(File, OwnedFd)> {
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    Ok((OwnedFd::from(reader).into(), writer.into()))
+}
+
+/// A terminal that passes bytes through unchanged.
+fn terminal(width: u16) -> io::Result<(File, OwnedFd)> {
+    let reader = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
+    pty::grantpt(&reader)?;
+    pty::unlockpt(&reader)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
+    let mut modes = termios::tcgetattr(&writer)?;
+    modes.make_raw();
+    termios::tcsetattr(&writer, termios::OptionalActions::Now, &modes)?;
+    let size = termios::Winsize { ws_row: 24, ws_col: width, ws_xpixel: 0, ws_ypixel: 0 };
+    termios::tcsetwinsize(&writer, size)?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    Ok((reader.into(), writer))
+}

@@ -1,0 +1,77 @@
+//! The tools that are running now, so that an interrupt reaches each of them and their children.
+//!
+//! Tools stay in Braid's process group, where a terminal's Ctrl-Z and a parent's `kill -PGID`
+//! reach them directly.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
+
+use bstr::ByteSlice;
+use rustix::process::{Pid, Signal, kill_process};
+
+#[derive(Debug, Default)]
+pub(super) struct Children(Mutex<State>);
+
+#[derive(Debug, Default)]
+struct State {
+    running: Vec<Pid>,
+    stopped: Option<Signal>,
+}
+
+/// Keeps a process on the list until it is dropped.
+pub(super) struct Listed<'a>(&'a Children, Pid);
+
+impl Children {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Fails once the build has been stopped.
+    pub fn check(&self) -> io::Result<()> {
+        self.state().stopped.map_or(Ok(()), |_| Err(io::ErrorKind::Interrupted.into()))
+    }
+
+    /// Lists a process. One that started while the build was being stopped is signalled now.
+    pub fn add(&self, pid: Pid) -> Listed<'_> {
+        let mut state = self.state();
+        state.running.push(pid);
+        if let Some(signal) = state.stopped {
+            signal_trees(vec![pid], signal);
+        }
+        Listed(self, pid)
+    }
+
+    pub fn stop(&self, signal: Signal) {
+        let mut state = self.state();
+        state.stopped = Some(signal);
+        signal_trees(state.running.clone(), signal);
+    }
+}
+
+impl Drop for Listed<'_> {
+    fn drop(&mut self) {
+        self.0.state().running.retain(|pid| *pid != self.1);
+    }
+}
+
+/// Parents are signalled first, so that none lives to report or replace a dead child.
+fn signal_trees(mut pids: Vec<Pid>, signal: Signal) {
+    let family = parents();
+    let mut next = 0;
+    while let Some(&pid) = pids.get(next) {
+        let _ = kill_process(pid, signal);
+        pids.extend(family.iter().filter(|(_, parent)| *parent == pid).map(|(child, _)| child));
+        next += 1;
+    }
+}
+
+/// Every process with its parent. Empty where there is no `/proc`.
+fn parents() -> Vec<(Pid, Pid)> {
+    let number = |text: &[u8]| Pid::from_raw(text.to_str().ok()?.parse().ok()?);
+    let describe = |entry: fs::DirEntry| {
+        let pid = number(entry.file_name().as_encoded_bytes())?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        Some((pid, number(stat.rsplit_once_str(")")?.1.split_str(" ").nth(2)?)?))
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
+}
