@@ -4,3 +4,4 @@ pub mod job;
 pub mod outcome;
 pub mod process;
 pub mod scratch;
+pub mod ui;

@@ -1,0 +1,95 @@
+//! The graphs of `--dot` and `--dot-actions`: how Braid's nodes look. `braid-graph` draws them.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use braid_graph::dot::{self, Look, Shape};
+use braid_graph::{Dag, NodeId};
+
+use super::words;
+use crate::job::Phase;
+use crate::outcome::{BuildRecord, JobRecord, Outcome};
+
+/// Draws the jobs with a frame for each triple, and marks the critical path: from real times
+/// after a build, from estimates if nothing was done.
+pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
+    let planned = build.jobs.iter().all(|job| job.outcome == Outcome::Skipped);
+    let weight = |job: &JobRecord| if planned { job.estimate } else { job.time };
+    let dag = graph(&build.jobs);
+    let path = dag.critical_path(|_, job| weight(job));
+    let length = words::duration(path.iter().map(|id| weight(dag[*id])).sum::<Duration>());
+    let jobs = words::count(dag.len(), "job");
+    let title = match &build.handed_over {
+        Some(reason) => format!("Handed over to the compiler: {reason}"),
+        None if planned => format!("{jobs} planned. Critical path, in red: about {length}"),
+        None => {
+            let tally = words::tally(build.jobs.iter().map(|job| job.outcome));
+            let time = words::duration(build.time);
+            format!("{jobs} in {time}: {tally}. Critical path, in red: {length}")
+        }
+    };
+    let fat = fat_jobs(&dag);
+    let look = |id, job: &&JobRecord| {
+        let mut lines = vec![words::title(job)];
+        if !planned {
+            let result = match job.outcome {
+                Outcome::Skipped => words::outcome(job.outcome).to_owned(),
+                outcome => format!("{}, {}", words::outcome(outcome), words::duration(job.time)),
+            };
+            // Steps stack up by the dozen, so each gets one line. Joins have the room for two.
+            if job.phase.is_join() {
+                lines.push(result);
+            } else {
+                lines[0] += &format!("  ({result})");
+            }
+        }
+        Look {
+            lines,
+            cluster: (!fat.contains(&id)).then(|| job.triple.to_string()),
+            shape: shape(job.phase),
+            fill: (!planned).then(|| colour(job.outcome)),
+        }
+    };
+    dot::write(&dag, &title, &path, look, out)
+}
+
+fn graph(jobs: &[JobRecord]) -> Dag<&JobRecord> {
+    let mut dag = Dag::new();
+    let ids: Vec<_> = jobs.iter().map(|job| dag.add(job)).collect();
+    for (id, job) in ids.iter().zip(jobs) {
+        job.after.iter().for_each(|input| dag.depend(*id, ids[*input]));
+    }
+    dag
+}
+
+/// The jobs that work on all architectures at once, and so belong to no one triple.
+fn fat_jobs(dag: &Dag<&JobRecord>) -> HashSet<NodeId> {
+    let mut fat = HashSet::new();
+    for (id, job) in dag.iter() {
+        if job.phase == Phase::Lipo || dag.inputs(id).any(|input| fat.contains(&input)) {
+            fat.insert(id);
+        }
+    }
+    fat
+}
+
+fn shape(phase: Phase) -> Shape {
+    match phase {
+        Phase::Input => Shape::Note,
+        Phase::Link => Shape::Hexagon,
+        Phase::Lipo => Shape::DoubleOctagon,
+        Phase::Dsymutil => Shape::Folder,
+        _ => Shape::Rounded,
+    }
+}
+
+fn colour(outcome: Outcome) -> u32 {
+    match outcome {
+        Outcome::Ran => 0xfff3c4,
+        Outcome::Cached => 0xd5f0d5,
+        Outcome::Remote => 0xd6e8fb,
+        Outcome::Failed => 0xf8b9b9,
+        Outcome::Skipped => 0xeeeeee,
+    }
+}
