@@ -1,5 +1,6 @@
 //! Braid runs a C, C++ or Objective-C compiler command as a parallel, cached graph of jobs.
 
+pub mod cache;
 pub mod job;
 pub mod outcome;
 pub mod process;

@@ -1,0 +1,125 @@
+//! Decides whether stored facts still hold, and says in users' words which one does not.
+
+use bstr::{BStr, ByteSlice};
+use foldhash::HashMap;
+use rustix::fs::FileType;
+
+use super::facts::{Answer, Contents, Facts, FileFact, Gap, variable_digest};
+use super::files::{Moment, SECOND, View, as_path, file_type};
+use super::policy::shown;
+use crate::job::Job;
+use crate::process::Stamp;
+
+fn say(path: &[u8], what: &str) -> String {
+    format!("{} {what}", shown(as_path(path)))
+}
+
+/// Checks every fact. If they all hold, their files' stamps are now the current ones.
+pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(), String> {
+    for (name, digest) in &facts.variables {
+        match (digest, variable_digest(job, name)) {
+            (then, now) if *then == now => {}
+            (None, _) => return Err(format!("${name} is now set")),
+            (_, None) => return Err(format!("${name} is no longer set")),
+            _ => return Err(format!("${name} changed")),
+        }
+    }
+    let now = Moment::now();
+    if let Some(path) = facts.gaps.iter().find_map(|gap| appeared(gap, view, now)) {
+        return Err(explain_new(&path, &facts.files));
+    }
+    let mut moved = Vec::new();
+    for (index, file) in facts.files.iter_mut().enumerate() {
+        let before = inode(&file.stamp);
+        check_file(file, view, now).map_err(|what| say(&file.path, what))?;
+        if inode(&file.stamp) != before {
+            moved.push((index, before));
+        }
+    }
+    if let Some(path) = regrouped(&facts.files, &moved) {
+        return Err(say(path, "was linked to or parted from another file"));
+    }
+    match facts.answers.iter().find(|(path, answer)| !answer.holds(view.locate(path))) {
+        None => Ok(()),
+        Some((path, Answer::Permitted { .. })) => Err(say(path, "came, went or changed its mode")),
+        Some((path, _)) => Err(say(path, "leads somewhere else")),
+    }
+}
+
+fn appeared(gap: &Gap, view: &mut View, now: Moment) -> Option<Vec<u8>> {
+    let folder = view.stamp(&gap.folder)?;
+    if gap.stamp == Some(folder) {
+        return None;
+    }
+    // A folder that builds write to would have another stamp by the next lookup anyway.
+    if gap.stamp.is_some() && Moment(now.0 - 60 * SECOND).settles(&folder) {
+        view.effort += gap.names().count() as u64;
+    }
+    let name = gap.names().find(|name| view.stamp_in(&gap.folder, name).is_some())?;
+    Some([&gap.folder[..], name].concat())
+}
+
+/// Names the file that the search used to end at, which is the one with the most alike path.
+fn explain_new(path: &[u8], files: &[FileFact]) -> String {
+    let likeness = |file: &&FileFact| {
+        path.rsplit_str("/").zip(file.path.rsplit_str("/")).take_while(|(a, b)| a == b).count()
+    };
+    let regular = files.iter().filter(|file| file_type(&file.stamp) == FileType::RegularFile);
+    match regular.filter(|file| likeness(file) > 0).rev().max_by_key(likeness) {
+        Some(hidden) => {
+            format!("a new {} hides {}", shown(as_path(path)), shown(as_path(&hidden.path)))
+        }
+        None => say(path, "appeared"),
+    }
+}
+
+fn check_file(file: &mut FileFact, view: &mut View, now: Moment) -> Result<(), &'static str> {
+    let (then, stamp) = (file.stamp, view.stamp(&file.path).ok_or("is gone")?);
+    if stamp == then && !matches!(file.contents, Contents::Hashed { settled: false, .. }) {
+        return Ok(());
+    }
+    let is_file = file_type(&stamp) == FileType::RegularFile;
+    let sized = is_file && (file.dated || file.contents != Contents::Unread);
+    if file_type(&stamp) != file_type(&then) || (sized && stamp.size != then.size) {
+        return Err("changed");
+    }
+    let expected = match file.contents {
+        Contents::Unread => None,
+        Contents::Code => Some(view.files.noted(&then).ok_or("was replaced")?),
+        Contents::Hashed { digest, .. } => Some(digest),
+    };
+    if let Some(digest) = expected {
+        if view.digest(&file.path, &stamp, file.contents == Contents::Code) != Some(digest) {
+            return Err("changed");
+        }
+        file.contents = Contents::Hashed { digest, settled: now.settles(&stamp) };
+    }
+    if file.dated && stamp.modified != then.modified {
+        return Err("has a new modification time, which the result records");
+    }
+    file.stamp = stamp;
+    Ok(())
+}
+
+type Inode = (u64, u64);
+
+fn inode(stamp: &Stamp) -> Inode {
+    (stamp.device, stamp.inode)
+}
+
+/// A path that shares its file with other paths than it did. `#pragma once` and the weeding of
+/// repeated include folders go by that. `moved` has the former inodes of those that changed.
+fn regrouped<'a>(files: &'a [FileFact], moved: &[(usize, Inode)]) -> Option<&'a BStr> {
+    if moved.is_empty() {
+        return None;
+    }
+    let mut moved = moved.iter().peekable();
+    let (mut forward, mut backward) = (HashMap::default(), HashMap::default());
+    files.iter().enumerate().find_map(|(index, file)| {
+        let now = inode(&file.stamp);
+        let then = moved.next_if(|(at, _)| *at == index).map_or(now, |(_, then)| *then);
+        let same = *forward.entry(then).or_insert(now) == now
+            && *backward.entry(now).or_insert(then) == then;
+        (!same).then_some(file.path.as_bstr())
+    })
+}

@@ -1,0 +1,83 @@
+//! One stored result: when it applies, and what it is.
+
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::check::check;
+use super::digest::Digest;
+use super::facts::Facts;
+use super::files::{View, bytes_of};
+use super::outputs::{Output, Place};
+use super::policy::{DISPLAY_VARIABLES, LOCALE_VARIABLES};
+use super::{Context, key};
+use crate::job::Job;
+use crate::outcome::Printed;
+
+/// Stands for the folder of temporaries in stored text. A restored probe keeps it, so that a build
+/// with nothing to run need not make that folder.
+pub const SCRATCH: &str = "/braid-temporaries-5f0c93d1";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// The output names that it is bound to, if any.
+    pub names: Option<Digest>,
+    /// The display settings that it is bound to, if any.
+    pub display: Option<Digest>,
+    pub facts: Facts,
+    pub outputs: Vec<Output>,
+    pub stdout: BString,
+    pub stderr: BString,
+}
+
+impl Entry {
+    pub(super) fn new(
+        job: &Job,
+        mut facts: Facts,
+        outputs: Vec<Output>,
+        printed: &Printed,
+        cx: &Context,
+    ) -> Self {
+        let has_side = outputs.iter().any(|output| matches!(output.place, Place::Path(_)));
+        let streams = [&printed.stdout, &printed.stderr];
+        let is_named = has_side || streams.iter().any(|text| key::mentions_output(job, text));
+        // A side output may be a report, such as a link map.
+        if has_side || !printed.is_empty() {
+            facts.add_variables(job, LOCALE_VARIABLES);
+        } else {
+            for name in DISPLAY_VARIABLES.iter().chain(&LOCALE_VARIABLES) {
+                facts.variables.remove(name.as_bytes().as_bstr());
+            }
+        }
+        let [stdout, stderr] = streams.map(|text| match cx.scratch.existing() {
+            Some(scratch) => text.replace(bytes_of(scratch), SCRATCH).into(),
+            None => text.clone().into(),
+        });
+        let names = is_named.then(|| key::names(job));
+        let display = (!printed.is_empty()).then(|| key::display(job, cx));
+        Self { names, display, facts, outputs, stdout, stderr }
+    }
+
+    /// Whether this is the job's result now, or else why not.
+    pub(super) fn applies(
+        &mut self,
+        job: &Job,
+        view: &mut View,
+        cx: &Context,
+    ) -> Result<(), String> {
+        if self.names.is_some_and(|names| names != key::names(job)) {
+            return Err("the output has another name".to_owned());
+        }
+        if self.display.is_some_and(|display| display != key::display(job, cx)) {
+            return Err("its messages go to another kind of terminal or stream".to_owned());
+        }
+        check(&mut self.facts, job, view)
+    }
+
+    pub(super) fn printed(&self, job: &Job, cx: &Context) -> std::io::Result<Printed> {
+        let spell = |text: &BString| match !job.tool.is_driver() && text.contains_str(SCRATCH) {
+            true => cx.scratch.dir().map(|scratch| text.replace(SCRATCH, bytes_of(scratch))),
+            false => Ok(text.to_vec()),
+        };
+        Ok(Printed { stdout: spell(&self.stdout)?, stderr: spell(&self.stderr)? })
+    }
+}

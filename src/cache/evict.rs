@@ -1,0 +1,98 @@
+//! Keeps the store under its cap by removing what was used least recently.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::time::Duration;
+
+use super::ledger::Ledger;
+use super::store::{SHARDS, Store, Stored};
+
+/// How many files a build compares at a time. Names are hashes, so any shards are a fair sample.
+const SAMPLE: usize = 2000;
+/// No more than one file in this many of a sample goes, so that only old files do.
+const OLDEST_OF: usize = 8;
+/// After this long, a partial file's writer is taken to be dead.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// How much was deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Removed {
+    /// The number of files.
+    pub files: u64,
+    /// The room that they took.
+    pub bytes: u64,
+}
+
+impl Removed {
+    pub(super) fn delete(&mut self, file: &Stored) -> std::io::Result<()> {
+        match fs::remove_file(&file.path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+            result => result?,
+        }
+        self.files += 1;
+        self.bytes += file.size() as u64;
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Adds this build to the ledger. If that passes the cap, evicts, with work in proportion to
+    /// what the build stored and not to the size of the store.
+    pub fn settle(&self) {
+        let changes = std::mem::take(&mut *self.pending.lock().unwrap());
+        if changes == Ledger::default() {
+            return;
+        }
+        let Ok(mut ledger) = self.update_ledger(|ledger| ledger.add(&changes)) else { return };
+        let mut debt = 2 * changes.size();
+        while debt > 0 && ledger.size().max(0) as u64 > self.max_size {
+            // The slack spares the next builds this work.
+            let goal = self.max_size - self.max_size / 10;
+            match self.evict(ledger, SAMPLE, goal) {
+                Ok((removed, after)) if removed.files > 0 => {
+                    debt -= removed.bytes as i64;
+                    ledger = after;
+                }
+                _ => return,
+            }
+        }
+    }
+
+    /// Lists shards until it has seen `sample` files, and removes the oldest of them while the
+    /// store is larger than `goal`.
+    pub(super) fn evict(
+        &self,
+        mut ledger: Ledger,
+        sample: usize,
+        goal: u64,
+    ) -> std::io::Result<(Removed, Ledger)> {
+        let (mut files, mut sizes) = (Vec::new(), BTreeMap::new());
+        while files.len() < sample && sizes.len() < SHARDS {
+            let shard = (ledger.cursor + sizes.len()) % SHARDS;
+            let listed = self.list(shard);
+            sizes.insert(shard, listed.iter().map(Stored::size).sum());
+            files.extend(listed.into_iter().map(|file| (shard, file)));
+        }
+        ledger.correct(&sizes);
+        let mut excess = ledger.size().saturating_sub_unsigned(goal);
+        let allowed = if sizes.len() == SHARDS { files.len() } else { files.len() / OLDEST_OF };
+        files.sort_by_key(|(_, file)| file.metadata.modified().ok());
+
+        let mut removed = Removed::default();
+        for (rank, (shard, file)) in files.iter().enumerate() {
+            let age = || file.metadata.modified().ok()?.elapsed().ok();
+            let abandoned = file.name.is_none() && age() > Some(ABANDONED);
+            if abandoned || (excess > 0 && rank < allowed) {
+                removed.delete(file)?;
+                excess -= file.size();
+                sizes.entry(*shard).and_modify(|size| *size -= file.size());
+            }
+        }
+        let cursor = (ledger.cursor + sizes.len()) % SHARDS;
+        let ledger = self.update_ledger(|ledger| {
+            ledger.correct(&sizes);
+            ledger.cursor = cursor;
+        })?;
+        Ok((removed, ledger))
+    }
+}

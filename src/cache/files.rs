@@ -1,0 +1,211 @@
+//! Stamps and digests of the files that jobs depend on, each worked out as seldom as is safe.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use rustix::fs::FileType;
+
+use super::digest::{Digest, Fields};
+use super::store::Store;
+use crate::process::Stamp;
+
+/// From this size on, a file's digest is worth a note in the store.
+pub(super) const LARGE: u64 = 1 << 20;
+/// How long a toolchain must have worked before hashing its code is a small cost beside that.
+const WORTH_HASHING: Duration = Duration::from_secs(10);
+pub(super) const SECOND: i64 = 1_000_000_000;
+
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub(crate) fn bytes_of(path: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
+    path.as_ref().as_bytes()
+}
+
+pub(super) fn stat(path: &Path) -> Option<Stamp> {
+    fs::metadata(path).ok().map(|metadata| Stamp::of(&metadata))
+}
+
+pub(super) fn file_type(stamp: &Stamp) -> FileType {
+    FileType::from_raw_mode(stamp.mode as _)
+}
+
+/// Whether the stamp is from a file system that keeps only seconds or hundredths.
+pub(super) fn is_coarse(stamp: &Stamp) -> bool {
+    stamp.changed % (SECOND / 100) == 0
+}
+
+/// A reading of the clock that file systems take their timestamps from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment(pub i64);
+
+impl Moment {
+    pub fn now() -> Self {
+        use rustix::time::{ClockId, clock_gettime};
+        #[cfg(target_os = "linux")]
+        let (now, lag) = (clock_gettime(ClockId::RealtimeCoarse), 0);
+        #[cfg(not(target_os = "linux"))]
+        let (now, lag) = (clock_gettime(ClockId::Realtime), SECOND / 100);
+        Self(now.tv_sec * SECOND + now.tv_nsec - lag)
+    }
+
+    /// Whether any write from this moment on is sure to change the stamp.
+    pub fn settles(self, stamp: &Stamp) -> bool {
+        stamp.changed.saturating_add(if is_coarse(stamp) { 2 * SECOND } else { 0 }) < self.0
+    }
+}
+
+type Stamps = RwLock<HashMap<Box<[u8]>, Option<Stamp>>>;
+
+/// What all the threads of a build have learnt about files.
+pub(crate) struct Files {
+    store: Arc<Store>,
+    stamps: Mutex<Arc<Stamps>>,
+    /// Holds only stamps that had settled when the file was read.
+    digests: RwLock<HashMap<Stamp, Digest>>,
+}
+
+fn note_name(stamp: &Stamp) -> Digest {
+    Fields::new("contents").value(stamp).digest()
+}
+
+/// Hashes a file's bytes or a folder's names, provided that it has this stamp afterwards.
+fn hash(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
+    let (digest, after) = match file_type(stamp) {
+        FileType::RegularFile => {
+            let file = File::open(path)?;
+            (Digest::of_stream(&file, stamp.size)?, file.metadata()?)
+        }
+        FileType::Directory => {
+            let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_vec()));
+            let mut names = names.collect::<io::Result<Vec<_>>>()?;
+            names.sort();
+            (Fields::new("listing").value(&names).digest(), fs::metadata(path)?)
+        }
+        _ => return Err(io::ErrorKind::Unsupported.into()),
+    };
+    if Stamp::of(&after) == *stamp { Ok(digest) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+impl Files {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store, stamps: Mutex::default(), digests: RwLock::default() }
+    }
+
+    /// A view that shares its answers with the rest of the build.
+    pub(super) fn view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
+        View { stamps: self.stamps.lock().unwrap().clone(), ..self.fresh_view(cwd) }
+    }
+
+    /// A view that takes nothing from earlier looks.
+    pub(super) fn fresh_view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
+        View { files: self, cwd, stamps: Arc::default(), buffer: Vec::new(), effort: 0 }
+    }
+
+    /// Makes later views look again, because files may have been written.
+    pub(super) fn forget_stamps(&self) {
+        *self.stamps.lock().unwrap() = Arc::default();
+    }
+
+    /// Takes in the digests of settled stamps.
+    pub(super) fn learn(&self, known: impl IntoIterator<Item = (Stamp, Digest)>) {
+        self.digests.write().unwrap().extend(known);
+    }
+
+    /// The digest of what had this stamp, if it was ever noted.
+    pub(super) fn noted(&self, stamp: &Stamp) -> Option<Digest> {
+        self.store.note(note_name(stamp))
+    }
+
+    fn remembered(&self, stamp: &Stamp) -> Option<Digest> {
+        self.digests.read().unwrap().get(stamp).copied()
+    }
+
+    /// The digest of `path`, which was just seen with `stamp`. `None` if it has changed since or
+    /// cannot be read. With `keep`, later builds can find the digest by the stamp alone.
+    pub fn digest(&self, path: &Path, stamp: &Stamp, keep: bool) -> Option<Digest> {
+        if let Some(digest) = self.remembered(stamp) {
+            return Some(digest);
+        }
+        let keep = keep || stamp.size >= LARGE;
+        let settled = Moment::now().settles(stamp);
+        let noted = if keep { self.noted(stamp) } else { None };
+        let digest = noted.or_else(|| hash(path, stamp).ok())?;
+        if settled {
+            self.learn([(*stamp, digest)]);
+            if keep && noted.is_none() {
+                self.store.set_note(note_name(stamp), &digest);
+            }
+        }
+        Some(digest)
+    }
+
+    /// Adds `time` to the work done by the toolchain with these stamps, and says whether it has
+    /// now earned the hashing of its code.
+    pub(super) fn credit(&self, code: &[Stamp], time: Duration) -> bool {
+        let name = Fields::new("toolchain").value(&code).digest();
+        let before: Duration = self.store.note(name).unwrap_or_default();
+        if before < WORTH_HASHING {
+            self.store.set_note(name, &(before + time));
+        }
+        before + time >= WORTH_HASHING
+    }
+}
+
+/// The file system as one job sees it from its folder. Each path is looked at once.
+pub(super) struct View<'a> {
+    pub files: &'a Files,
+    cwd: &'a Path,
+    stamps: Arc<Stamps>,
+    buffer: Vec<u8>,
+    /// Roughly the microseconds spent on work that up-to-date stamps would have saved.
+    pub effort: u64,
+}
+
+impl View<'_> {
+    /// The absolute form of the path that `folder` and `name` spell together.
+    fn join(&mut self, folder: &[u8], name: &[u8]) {
+        self.buffer.clear();
+        if folder.first().or(name.first()) != Some(&b'/') {
+            self.buffer.extend_from_slice(bytes_of(self.cwd));
+            self.buffer.push(b'/');
+        }
+        self.buffer.extend_from_slice(folder);
+        self.buffer.extend_from_slice(name);
+    }
+
+    pub fn locate(&mut self, path: &[u8]) -> &Path {
+        self.join(b"", path);
+        as_path(&self.buffer)
+    }
+
+    pub fn stamp(&mut self, path: &[u8]) -> Option<Stamp> {
+        self.stamp_in(b"", path)
+    }
+
+    /// `folder` is empty or ends in a slash.
+    pub fn stamp_in(&mut self, folder: &[u8], name: &[u8]) -> Option<Stamp> {
+        self.join(folder, name);
+        if let Some(known) = self.stamps.read().unwrap().get(&self.buffer[..]) {
+            return *known;
+        }
+        let stamp = stat(as_path(&self.buffer));
+        self.stamps.write().unwrap().insert(self.buffer[..].into(), stamp);
+        stamp
+    }
+
+    pub fn digest(&mut self, path: &[u8], stamp: &Stamp, keep: bool) -> Option<Digest> {
+        let files = self.files;
+        files.remembered(stamp).or_else(|| {
+            self.effort += 10 + stamp.size / 2000;
+            files.digest(self.locate(path), stamp, keep)
+        })
+    }
+}

@@ -1,0 +1,267 @@
+//! Turns what a tool was seen to do into the facts that it relied on and the paths that it wrote.
+
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bstr::{BString, ByteSlice};
+use foldhash::{HashMap, HashSet};
+use rustix::fs::FileType;
+
+use super::Context;
+use super::facts::{Answer, Contents, Facts, FileFact, find_gaps, owned, variable};
+use super::files::{Files, LARGE, Moment, SECOND, View};
+use super::files::{as_path, bytes_of, file_type, is_coarse, stat};
+use super::policy::{Dating, IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
+use super::policy::{dating, shown, special};
+use crate::job::{Job, Tool};
+use crate::process::{Access, Observation, Stamp};
+
+/// A path that a job changed, other than its declared files and its temporaries.
+pub(super) struct Touched<'a> {
+    pub path: &'a Path,
+    /// Whether the job's first change to it was to remove it.
+    pub removed_first: bool,
+}
+
+/// How far a tool went with a path, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Depth {
+    Found,
+    Loaded,
+    Read,
+}
+
+struct Seen<'a> {
+    path: &'a Path,
+    stamp: Stamp,
+    depth: Depth,
+    /// Whether the tool asked for its status by name, as clang does to validate a PCH's sources.
+    statted: bool,
+}
+
+/// The accesses that can have shaped the result.
+#[derive(Default)]
+pub(super) struct Accesses<'a> {
+    seen: Vec<Seen<'a>>,
+    absent: Vec<&'a [u8]>,
+    answers: Vec<(BString, Answer)>,
+    pub touched: Vec<Touched<'a>>,
+}
+
+fn is_change(access: &Access) -> bool {
+    matches!(access, Access::Written | Access::Updated | Access::MadeFolder | Access::Removed)
+}
+
+impl<'a> Accesses<'a> {
+    pub fn sort(job: &'a Job, observed: &'a Observation, cx: &Context) -> Result<Self, NotStored> {
+        let scratch = cx.scratch.existing();
+        let outputs = job.outputs.iter().map(|output| cx.scratch.locate(job, output));
+        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        let mut first_change = HashMap::<PathBuf, usize>::default();
+        for (at, (path, _)) in observed.paths.iter().enumerate().filter(|(_, a)| is_change(&a.1)) {
+            first_change.entry(job.cwd.join(path)).or_insert(at);
+        }
+        // Spares nearly every path a slow comparison by components.
+        let own_names: HashSet<_> =
+            first_change.keys().chain(&outputs).map(|p| p.file_name()).collect();
+
+        let mut sorted = Self::default();
+        let mut places = HashMap::default();
+        for (at, (path, access)) in observed.paths.iter().enumerate() {
+            match special(bytes_of(path)) {
+                Some(Special::Other) if is_change(access) => {
+                    return Err(NotStored::OddOutput(shown(path)));
+                }
+                Some(Special::Other) => return Err(NotStored::Unreadable(shown(path))),
+                Some(_) => continue,
+                None if path.as_os_str().is_empty() => continue,
+                None => {}
+            }
+            if scratch.is_some_and(|scratch| bytes_of(path).starts_with(bytes_of(scratch))) {
+                continue;
+            }
+            if own_names.contains(&path.file_name()) {
+                let full = job.cwd.join(path);
+                let declared = outputs.contains(&full);
+                if let Some(&first) = first_change.get(&full) {
+                    // lld opens its old output only to delete it in the background.
+                    let discards = observed.paths[first].1 == Access::Removed
+                        && observed.paths[at.min(first)..first]
+                            .iter()
+                            .all(|(other, _)| other == path || special(bytes_of(other)).is_some());
+                    let reads = matches!(access, Access::Read(_) | Access::Updated);
+                    if reads && at <= first && !discards {
+                        return Err(NotStored::InPlace(shown(path)));
+                    }
+                    if at == first && !(declared && *access != Access::MadeFolder) {
+                        sorted
+                            .touched
+                            .push(Touched { path, removed_first: *access == Access::Removed });
+                    }
+                    continue;
+                } else if declared {
+                    continue;
+                }
+            }
+            sorted.add(path, access, &mut places)?;
+        }
+        // The path that started the tool may be a link that is later pointed elsewhere.
+        let program = stat(&job.cwd.join(&job.program));
+        let program = program.ok_or_else(|| NotStored::Changed(shown(&job.program)))?;
+        sorted.add(&job.program, &Access::Loaded(program), &mut places)?;
+        if job.tool.is_driver() {
+            let real = job.cwd.join(&job.program).canonicalize()?;
+            sorted.add(&job.program, &Access::Resolved(real), &mut places)?;
+        }
+        Ok(sorted)
+    }
+
+    fn add(
+        &mut self,
+        path: &'a Path,
+        access: &Access,
+        places: &mut HashMap<&'a [u8], usize>,
+    ) -> Result<(), NotStored> {
+        let mut answer = |answer| {
+            self.answers.push((bytes_of(path).into(), answer));
+            Ok(())
+        };
+        let (stamp, depth) = match access {
+            &Access::Permitted { mode, granted } => {
+                return answer(Answer::Permitted { mode, granted });
+            }
+            Access::Link(target) => return answer(Answer::Link(target.clone().map(owned))),
+            Access::Resolved(real) => return answer(Answer::Resolved(owned(real.clone()))),
+            Access::Absent => {
+                self.absent.push(bytes_of(path));
+                return Ok(());
+            }
+            Access::Read(stamp) if file_type(stamp) == FileType::Directory => {
+                (*stamp, Depth::Found)
+            }
+            Access::Read(stamp) | Access::Listed(stamp) => (*stamp, Depth::Read),
+            Access::Loaded(stamp) => (*stamp, Depth::Loaded),
+            Access::Found(stamp) => (*stamp, Depth::Found),
+            Access::Written | Access::Updated | Access::MadeFolder | Access::Removed => {
+                return Ok(());
+            }
+        };
+        let place = *places.entry(bytes_of(path)).or_insert(self.seen.len());
+        if place == self.seen.len() {
+            self.seen.push(Seen { path, stamp, depth, statted: false });
+        }
+        let seen = &mut self.seen[place];
+        if seen.stamp != stamp && file_type(&stamp) != FileType::Directory {
+            return Err(NotStored::Changed(shown(path)));
+        }
+        if depth > seen.depth {
+            (seen.stamp, seen.depth) = (stamp, depth);
+        }
+        seen.statted |= matches!(access, Access::Found(_));
+        Ok(())
+    }
+
+    /// Hashes what was read, provided that it is still what the tool saw. The job started after
+    /// `since` and took `time`.
+    pub fn facts(
+        &self,
+        job: &Job,
+        observed: &Observation,
+        files: &Files,
+        (since, time): (Moment, Duration),
+    ) -> Result<Facts, NotStored> {
+        let (now, mut view) = (Moment::now(), files.fresh_view(&job.cwd));
+        let code = self.seen.iter().filter(|seen| seen.is_toolchain()).map(|seen| seen.stamp);
+        let hash_code = !job.tool.is_driver() && files.credit(&code.collect::<Vec<_>>(), time);
+        let dating = dating(job);
+
+        let mut facts = Facts { answers: self.answers.clone(), ..Facts::default() };
+        for seen in &self.seen {
+            let is_file = file_type(&seen.stamp) == FileType::RegularFile;
+            let contents = match seen.depth {
+                Depth::Found => Contents::Unread,
+                Depth::Loaded if seen.is_toolchain() && !hash_code => Contents::Code,
+                _ => seen.hash(&mut view, since, now)?,
+            };
+            let dated = is_file
+                && seen.depth != Depth::Loaded
+                && (dating == Dating::All || (dating == Dating::Validated && seen.statted));
+            let path = bytes_of(seen.path).into();
+            facts.files.push(FileFact { path, stamp: seen.stamp, contents, dated });
+        }
+        if job.tool == Tool::Gcc {
+            date_twins(&mut facts.files);
+        }
+        let unloaded = self.unloaded(job, &mut view);
+        let absent = self.absent.iter().copied().chain(unloaded.iter().map(bytes_of));
+        facts.gaps = find_gaps(absent, &mut view, now)
+            .map_err(|path| NotStored::Changed(shown(as_path(&path))))?;
+        let read =
+            observed.variables.iter().filter(|name| !IGNORED_VARIABLES.iter().any(|n| n == name));
+        facts.add_variables(job, read.map(bytes_of).chain(LOADER_VARIABLES.map(str::as_bytes)));
+        Ok(facts)
+    }
+
+    /// The places on `LD_LIBRARY_PATH` where the loader, unwatched, found none of the libraries.
+    fn unloaded(&self, job: &Job, view: &mut View) -> Vec<PathBuf> {
+        let Some(folders) = variable(job, b"LD_LIBRARY_PATH") else { return Vec::new() };
+        let loaded = self.seen.iter().filter(|seen| seen.depth == Depth::Loaded);
+        let names = loaded.filter_map(|seen| seen.path.file_name());
+        let places =
+            names.flat_map(|name| std::env::split_paths(&folders).map(move |f| f.join(name)));
+        places.filter(|place| view.stamp(bytes_of(place)).is_none()).collect()
+    }
+}
+
+impl Seen<'_> {
+    /// Whether it is installed code, as opposed to a project's own small plugin.
+    fn is_toolchain(&self) -> bool {
+        let installed =
+            ["/usr/", "/lib"].iter().any(|top| bytes_of(self.path).starts_with_str(top));
+        self.depth == Depth::Loaded && (installed || self.stamp.size >= LARGE)
+    }
+
+    fn hash(&self, view: &mut View, since: Moment, now: Moment) -> Result<Contents, NotStored> {
+        if !matches!(file_type(&self.stamp), FileType::RegularFile | FileType::Directory) {
+            return Err(NotStored::Unreadable(shown(self.path)));
+        }
+        let path = bytes_of(self.path);
+        // The observer waits out a clock tick before a read, but not whole seconds.
+        let sure = !is_coarse(&self.stamp) || since.settles(&self.stamp);
+        let unchanged = sure && view.stamp(path) == Some(self.stamp);
+        let digest =
+            unchanged.then(|| view.digest(path, &self.stamp, self.is_toolchain())).flatten();
+        let digest = digest.ok_or_else(|| NotStored::Changed(shown(self.path)))?;
+        Ok(Contents::Hashed { digest, settled: now.settles(&self.stamp) })
+    }
+}
+
+/// To gcc's `#pragma once`, two files are one if their contents and modification times are equal.
+fn date_twins(files: &mut [FileFact]) {
+    let mut first = HashMap::default();
+    for index in 0..files.len() {
+        let Contents::Hashed { digest, .. } = files[index].contents else { continue };
+        let twin = *first.entry(digest).or_insert(index);
+        if files[twin].stamp.inode != files[index].stamp.inode && files[index].stamp.size > 0 {
+            (files[twin].dated, files[index].dated) = (true, true);
+        }
+    }
+}
+
+/// Marks the inputs whose modification times a Mach-O file may hold in its debug map.
+pub(super) fn date_debug_map(output: &Path, files: &mut [FileFact]) -> std::io::Result<()> {
+    let seconds = |file: &FileFact| (file.stamp.modified / SECOND) as u32;
+    let is_read = |file: &FileFact| matches!(file.contents, Contents::Hashed { .. });
+    let mut unfound: HashSet<u32> =
+        files.iter().filter(|file| is_read(file)).map(seconds).collect();
+    let mut reader = BufReader::with_capacity(64 << 10, std::fs::File::open(output)?);
+    let mut word = [0; 4];
+    while reader.read_exact(&mut word).is_ok() {
+        unfound.remove(&u32::from_le_bytes(word));
+    }
+    for file in files.iter_mut().filter(|file| is_read(file)) {
+        file.dated |= !unfound.contains(&seconds(file));
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Stores the result of a job that has run, if it can be proved to follow from known inputs.
+
+use foldhash::HashMap;
+
+use super::entry::Entry;
+use super::facts::{Contents, Facts};
+use super::files::bytes_of;
+use super::gather::{Accesses, date_debug_map};
+use super::history::History;
+use super::key::{self, Key, input_digest};
+use super::lookup::Ticket;
+use super::outputs::{Output, Place, capture_declared, capture_side};
+use super::policy::{Dating, NotStored, dating, shown};
+use super::record::Record;
+use super::{Cache, Context, Miss};
+use crate::job::{Job, Tool};
+use crate::outcome::{Cost, Printed};
+use crate::process::{Finished, Unobserved};
+
+/// All that one run depended on, its temporaries aside, and the side outputs that it wrote.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub(super) facts: Facts,
+    pub(super) side: Vec<Output>,
+    /// Whether the facts are complete, which without observation they are not.
+    pub(super) observed: bool,
+}
+
+impl Evidence {
+    pub(super) fn of(entry: &Entry, observed: bool) -> Self {
+        let side = entry.outputs.iter().filter(|output| matches!(output.place, Place::Path(_)));
+        Self { facts: entry.facts.clone(), side: side.cloned().collect(), observed }
+    }
+}
+
+impl Cache {
+    /// Stores what a successful run left. Call it before anything else may write to its outputs.
+    pub fn store(
+        &self,
+        job: &Job,
+        miss: &Miss,
+        finished: &Finished,
+        cx: &Context,
+    ) -> Result<Evidence, NotStored> {
+        let gather = |ticket: &Ticket| match &ticket.survey {
+            Some(survey) => survey.evidence(job, &self.files),
+            None => self.observed_evidence(job, ticket, finished, cx),
+        };
+        let stored = self.keep(job, miss, gather, (&finished.printed, finished.cost), cx);
+        if !job.tool.is_driver() {
+            self.store.count(|ledger| match stored {
+                Ok(_) => ledger.stored += 1,
+                Err(_) => ledger.not_stored += 1,
+            });
+        }
+        stored
+    }
+
+    /// Stores the outputs of `job`, which did not run itself: other jobs, with the evidence in
+    /// `parts`, made the same outputs between them, printed `printed` and took `cost`.
+    pub fn store_combined<'a>(
+        &self,
+        job: &Job,
+        miss: &Miss,
+        parts: impl IntoIterator<Item = &'a Evidence>,
+        (printed, cost): (&Printed, Cost),
+        cx: &Context,
+    ) -> Result<Evidence, NotStored> {
+        let gather = |ticket: &Ticket| {
+            if let Some(survey) = &ticket.survey {
+                return survey.evidence(job, &self.files);
+            }
+            let mut all = Evidence { facts: Facts::default(), side: Vec::new(), observed: true };
+            for part in parts {
+                all.facts.merge(&part.facts, dating(job) != Dating::None);
+                all.side.extend_from_slice(&part.side);
+                all.observed &= part.observed;
+            }
+            if all.observed { Ok(all) } else { Err(Unobserved::Unavailable.into()) }
+        };
+        self.keep(job, miss, gather, (printed, cost), cx)
+    }
+
+    fn keep(
+        &self,
+        job: &Job,
+        miss: &Miss,
+        gather: impl FnOnce(&Ticket) -> Result<Evidence, NotStored>,
+        (printed, cost): (&Printed, Cost),
+        cx: &Context,
+    ) -> Result<Evidence, NotStored> {
+        let ticket = miss.ticket.as_deref();
+        let stored = ticket.map_err(NotStored::clone).and_then(|ticket| {
+            let Evidence { facts, side, observed } = gather(ticket)?;
+            self.confirm_inputs(job, &ticket.key, &facts, cx)?;
+            let mut outputs = side.clone();
+            outputs.extend(capture_declared(job, &side, &self.store, cx)?);
+            let entry = Entry::new(job, facts, outputs, printed, cx);
+            let record = Record::new(ticket.key.digest, &entry).ok_or(NotStored::TooLarge)?;
+            self.store.prepend(ticket.key.digest, &record, None)?;
+            Ok(Evidence { facts: entry.facts, side, observed })
+        });
+        if !job.tool.is_driver() {
+            self.files.forget_stamps();
+            let key = ticket.ok().map(|ticket| &ticket.key);
+            let history = History::new(job, key, cost, miss.source_edits, stored.as_ref().err());
+            self.store.set_note(key::identity(job), &history);
+        }
+        stored
+    }
+
+    fn observed_evidence(
+        &self,
+        job: &Job,
+        ticket: &Ticket,
+        finished: &Finished,
+        cx: &Context,
+    ) -> Result<Evidence, NotStored> {
+        let observed = finished.observed.as_ref().map_err(Unobserved::clone)?;
+        if observed.clock {
+            return Err(NotStored::Clock);
+        }
+        let accesses = Accesses::sort(job, observed, cx)?;
+        let mut facts =
+            accesses.facts(job, observed, &self.files, (ticket.since, finished.cost.time))?;
+        if job.tool == Tool::Linker
+            && job.triple.is_apple()
+            && let Some(output) = job.outputs.first()
+        {
+            let path = cx.scratch.locate(job, output)?;
+            if path.is_file() {
+                date_debug_map(&path, &mut facts.files)?;
+            }
+        }
+        let side = capture_side(job, &accesses.touched, &self.store)?;
+        Ok(Evidence { facts, side, observed: true })
+    }
+
+    /// Checks that the tool read the declared inputs that the key was made from.
+    fn confirm_inputs(
+        &self,
+        job: &Job,
+        key: &Key,
+        facts: &Facts,
+        cx: &Context,
+    ) -> Result<(), NotStored> {
+        let mut read = HashMap::default();
+        for file in &facts.files {
+            if let Contents::Hashed { digest, .. } = file.contents {
+                read.insert(&file.path[..], digest);
+            }
+        }
+        for (input, keyed) in job.inputs.iter().zip(&key.inputs) {
+            // Only this build writes temporaries, and a default digest stands for no contents.
+            if input.is_temp() || *keyed == Default::default() {
+                continue;
+            }
+            let digest = match read.get(bytes_of(input.name())) {
+                Some(digest) => *digest,
+                None => input_digest(job, input, &self.files, cx)?,
+            };
+            if digest != *keyed {
+                return Err(NotStored::Changed(shown(input.name())));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! The running totals that all builds share: counters, and how much each shard holds.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::record::Record;
+use super::store::{Store, open_in_place};
+
+/// Totals, or one build's changes to them. Sizes are estimates: a killed build never reports its
+/// files, so eviction corrects each shard that it lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub restored: u64,
+    pub stored: u64,
+    pub not_stored: u64,
+    /// The shard at which eviction goes on.
+    pub cursor: usize,
+    pub sizes: Vec<i64>,
+}
+
+impl Ledger {
+    pub fn size_of(&mut self, shard: usize) -> &mut i64 {
+        self.sizes.resize(self.sizes.len().max(shard + 1), 0);
+        &mut self.sizes[shard]
+    }
+
+    pub fn grow(&mut self, shard: usize, bytes: i64) {
+        *self.size_of(shard) += bytes;
+    }
+
+    pub fn size(&self) -> i64 {
+        self.sizes.iter().sum()
+    }
+
+    pub fn add(&mut self, changes: &Self) {
+        self.restored += changes.restored;
+        self.stored += changes.stored;
+        self.not_stored += changes.not_stored;
+        for (shard, bytes) in changes.sizes.iter().enumerate() {
+            self.grow(shard, *bytes);
+        }
+    }
+
+    pub fn correct(&mut self, measured: &BTreeMap<usize, i64>) {
+        for (shard, bytes) in measured {
+            *self.size_of(*shard) = *bytes;
+        }
+    }
+}
+
+fn read(file: impl io::Read) -> Option<Ledger> {
+    Record::all(Digest::default(), file).next()?.decode()
+}
+
+impl Store {
+    pub(super) fn ledger_path(&self) -> PathBuf {
+        self.root.join("ledger")
+    }
+
+    pub(super) fn ledger(&self) -> Ledger {
+        std::fs::File::open(self.ledger_path()).ok().and_then(read).unwrap_or_default()
+    }
+
+    /// Changes the ledger under its lock and returns it. Gives up rather than wait long, since
+    /// the holder may be a stopped process.
+    pub(super) fn update_ledger(&self, change: impl FnOnce(&mut Ledger)) -> io::Result<Ledger> {
+        let file = open_in_place(&self.ledger_path())?;
+        let mut patience = 200;
+        while let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
+            patience -= 1;
+            if patience == 0 {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let mut ledger = read(&file).unwrap_or_default();
+        change(&mut ledger);
+        let record = Record::new(Digest::default(), &ledger).ok_or(io::ErrorKind::FileTooLarge)?;
+        file.write_all_at(record.as_bytes(), 0)?;
+        Ok(ledger)
+    }
+}

@@ -1,0 +1,217 @@
+//! Takes a job's outputs into the store, and puts them back.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::digest::Digest;
+use super::files::{as_path, bytes_of};
+use super::gather::Touched;
+use super::policy::{NotStored, shown};
+use super::store::{Kind, Store, touch};
+use crate::job::Job;
+use crate::process::Stamp;
+
+/// A smaller file lies in its entry, which saves making and opening a second one.
+const INLINE: u64 = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub place: Place,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Place {
+    /// The job's declared output with this index, whatever it is called this time.
+    Declared(usize),
+    /// A side output, as the tool spelt it.
+    Path(BString),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Effect {
+    File { executable: bool, body: Body },
+    Folder,
+    Removed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Body {
+    Inline(BString),
+    Blob { digest: Digest, size: u64 },
+}
+
+fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o100 != 0
+}
+
+fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn capture_file(path: &Path, name: &Path, store: &Store) -> Result<Effect, NotStored> {
+    let odd = || NotStored::OddOutput(shown(name));
+    let metadata = fs::symlink_metadata(path).ok().filter(Metadata::is_file).ok_or_else(odd)?;
+    let (mut file, size) = (File::open(path).map_err(|_| odd())?, metadata.len());
+    let body = if size <= INLINE {
+        Body::Inline(read_sized(&file, size).map_err(|_| odd())?.into())
+    } else if size > store.max_size / 2 {
+        return Err(NotStored::TooLarge);
+    } else {
+        let digest = Digest::of_stream(&file, size).map_err(|_| odd())?;
+        if store.open(Kind::Blob, digest).is_err() {
+            file.rewind()?;
+            store.put(Kind::Blob, digest, |blob| io::copy(&mut file, blob).map(drop))?;
+        }
+        Body::Blob { digest, size }
+    };
+    if Stamp::of(&file.metadata()?) != Stamp::of(&metadata) {
+        return Err(NotStored::Changed(shown(name)));
+    }
+    Ok(Effect::File { executable: is_executable(&metadata), body })
+}
+
+/// What the job left in the paths that it changed of its own accord.
+pub(super) fn capture_side(
+    job: &Job,
+    touched: &[Touched],
+    store: &Store,
+) -> Result<Vec<Output>, NotStored> {
+    let mut outputs = Vec::new();
+    for touched in touched {
+        let path = job.cwd.join(touched.path);
+        let effect = match fs::metadata(&path) {
+            Ok(metadata) if metadata.is_dir() => Effect::Folder,
+            Ok(_) => capture_file(&path, touched.path, store)?,
+            Err(_) if touched.removed_first => Effect::Removed,
+            // A temporary of the tool's own.
+            Err(_) => continue,
+        };
+        outputs.push(Output { place: Place::Path(bytes_of(touched.path).into()), effect });
+    }
+    Ok(outputs)
+}
+
+/// The job's declared outputs. One that is a folder must have been seen being filled, in `side`.
+pub(super) fn capture_declared(
+    job: &Job,
+    side: &[Output],
+    store: &Store,
+    cx: &Context,
+) -> Result<Vec<Output>, NotStored> {
+    let mut outputs = Vec::new();
+    for (index, output) in job.outputs.iter().enumerate() {
+        let path = cx.scratch.locate(job, output)?;
+        let is_inside = |other: &Output| match &other.place {
+            Place::Path(inner) => job.cwd.join(as_path(inner)).starts_with(&path),
+            Place::Declared(_) => false,
+        };
+        if !side.iter().any(is_inside) {
+            let effect = capture_file(&path, output.name(), store)?;
+            outputs.push(Output { place: Place::Declared(index), effect });
+        }
+    }
+    Ok(outputs)
+}
+
+/// Puts every output in place, or says why the job has to run after all.
+pub(super) fn restore(
+    job: &Job,
+    outputs: &[Output],
+    store: &Store,
+    cx: &Context,
+) -> Result<(), String> {
+    // Every destination is vetted first, so that a refusal leaves them all as they were.
+    let mut steps = Vec::with_capacity(outputs.len());
+    for output in outputs {
+        let (name, path) = locate(job, &output.place, cx).ok_or("its stored result is damaged")?;
+        let existing = fs::symlink_metadata(&path).ok();
+        if let (Effect::File { executable, .. }, Some(old)) = (&output.effect, &existing) {
+            // Tools differ in whether they write through such a file or replace it.
+            let plain = old.is_file() && old.nlink() == 1 && is_executable(old) == *executable;
+            if !plain || rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
+                return Err(format!("{} is not a plain writable file", shown(name)));
+            }
+        }
+        steps.push((name, path, existing, &output.effect));
+    }
+    for (name, path, existing, effect) in steps {
+        let done = match effect {
+            Effect::Folder => fs::create_dir_all(&path),
+            Effect::Removed => existing.map_or(Ok(()), |_| fs::remove_file(&path)),
+            Effect::File { body, .. } if existing.is_some_and(|old| renew(&path, &old, body)) => {
+                Ok(())
+            }
+            Effect::File { executable, body } => write(&path, *executable, body, store),
+        };
+        done.map_err(|error| format!("{} could not be restored: {}", shown(name), cause(&error)))?;
+    }
+    Ok(())
+}
+
+fn cause(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::InvalidData => "its stored copy is damaged or gone".to_owned(),
+        kind => kind.to_string(),
+    }
+}
+
+fn locate<'a>(job: &'a Job, place: &'a Place, cx: &Context) -> Option<(&'a Path, PathBuf)> {
+    match place {
+        Place::Declared(index) => {
+            let output = job.outputs.get(*index)?;
+            Some((output.name(), cx.scratch.locate(job, output).ok()?))
+        }
+        Place::Path(path) => Some((as_path(path), job.cwd.join(as_path(path)))),
+    }
+}
+
+/// If the file is already right, gives it the fresh modification time that make expects.
+fn renew(path: &Path, old: &Metadata, body: &Body) -> bool {
+    let attempt = || -> io::Result<bool> {
+        let file = File::open(path)?;
+        let right = match body {
+            Body::Inline(bytes) => {
+                old.len() == bytes.len() as u64 && read_sized(&file, old.len())? == **bytes
+            }
+            Body::Blob { digest, size } => {
+                old.len() == *size && Digest::of_stream(&file, *size)? == *digest
+            }
+        };
+        Ok(right && touch(&file).is_ok())
+    };
+    attempt().unwrap_or(false)
+}
+
+fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Result<()> {
+    // The kernel takes the umask off, as it does for the tool.
+    let mode = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
+    let folder = path.parent().unwrap_or(path);
+    let mut temp =
+        tempfile::Builder::new().prefix(".braid-").permissions(mode).tempfile_in(folder)?;
+    let file = temp.as_file_mut();
+    match body {
+        Body::Inline(bytes) => file.write_all(bytes)?,
+        Body::Blob { digest, size } => {
+            let mut blob =
+                store.open(Kind::Blob, *digest).map_err(|_| io::ErrorKind::InvalidData)?;
+            // This shares blocks where the file system can. The copy is what gets checked.
+            let copied = io::copy(&mut blob, file)?;
+            file.rewind()?;
+            if copied != *size || Digest::of_stream(file, *size)? != *digest {
+                store.remove(Kind::Blob, *digest);
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+        }
+    }
+    temp.persist(path)?;
+    Ok(())
+}
