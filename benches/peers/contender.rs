@@ -1,0 +1,205 @@
+//! The ways to build a project: what drives the build, and what stands before the compiler.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use crate::corpus::{CC, Project};
+use crate::site::{Site, run, tool};
+
+/// Both Braid and ninja get this many jobs.
+const JOBS: &str = "2";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Driver {
+    /// One compiler command with all the files.
+    Command,
+    /// ninja, with one command for each file.
+    Ninja,
+    /// ninja, on the project's own CMake files.
+    CMake,
+    /// `braid build`, on a `compile_commands.json`.
+    Batch,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Launcher {
+    None,
+    Braid,
+    Ccache,
+    Sccache,
+    Zccache,
+}
+
+#[derive(Clone)]
+pub struct Contender {
+    pub name: String,
+    pub driver: Driver,
+    pub launcher: Launcher,
+    /// Braid's own options.
+    pub options: Vec<String>,
+    /// A cache folder in place of a fresh one.
+    pub cache: Option<PathBuf>,
+}
+
+impl Launcher {
+    fn name(self) -> &'static str {
+        match self {
+            Self::None => "clang",
+            Self::Braid => "braid",
+            Self::Ccache => "ccache",
+            Self::Sccache => "sccache",
+            Self::Zccache => "zccache",
+        }
+    }
+
+    /// The words that start and stop its daemon.
+    fn daemon(self) -> Option<[&'static str; 2]> {
+        match self {
+            Self::Sccache => Some(["--start-server", "--stop-server"]),
+            Self::Zccache => Some(["start", "stop"]),
+            _ => None,
+        }
+    }
+
+    pub fn by(self, driver: Driver) -> Contender {
+        let name = match (driver, self) {
+            (Driver::Ninja, Self::None) => "ninja".into(),
+            (Driver::Ninja | Driver::CMake, _) => format!("ninja + {}", self.name()),
+            _ => self.name().into(),
+        };
+        Contender { name, driver, launcher: self, options: Vec::new(), cache: None }
+    }
+}
+
+impl Contender {
+    /// Adds one of Braid's options.
+    pub fn with(mut self, option: &str) -> Self {
+        write!(self.name, " `{option}`").unwrap();
+        self.options.push(option.into());
+        self
+    }
+
+    /// The words before the compiler.
+    fn prefix(&self) -> Vec<String> {
+        match self.launcher {
+            Launcher::None => Vec::new(),
+            Launcher::Braid => {
+                let binary = std::env::var("BRAID_BENCH_BINARY");
+                let binary =
+                    fs::canonicalize(binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid")));
+                let mut words = vec![binary.expect("Braid's binary exists").display().to_string()];
+                words.extend((self.driver == Driver::Batch).then(|| "build".into()));
+                words.extend(["--jobs".into(), JOBS.into()]);
+                [words, self.options.clone()].concat()
+            }
+            peer => vec![tool(peer.name())],
+        }
+    }
+}
+
+/// A contender that is set up at a site. Dropping it stops its daemon.
+pub struct Entrant<'a> {
+    pub contender: Contender,
+    pub cache: PathBuf,
+    pub argv: Vec<String>,
+    site: &'a Site,
+}
+
+impl<'a> Entrant<'a> {
+    /// `number` tells the entrants of one site apart.
+    pub fn new(contender: Contender, number: usize, site: &'a Site) -> Self {
+        let cache =
+            contender.cache.clone().unwrap_or_else(|| site.beside(&format!("cache{number}")));
+        let (project, prefix) = (&site.project, contender.prefix());
+        let ninja =
+            |option: &str, path| vec![tool("ninja"), format!("-j{JOBS}"), option.into(), path];
+        let argv = match contender.driver {
+            Driver::Command => [prefix, project.command()].concat(),
+            Driver::Ninja => ninja("-f", write_ninja(site, number, &prefix)),
+            Driver::CMake => ninja("-C", configure(site, number, &prefix)),
+            Driver::Batch => [prefix, vec![write_database(site)]].concat(),
+        };
+        let entrant = Self { contender, cache, argv, site };
+        if let Some([start, _]) = entrant.contender.launcher.daemon() {
+            assert!(entrant.tell_daemon(start), "{} did not start", entrant.contender.name);
+        }
+        entrant
+    }
+
+    /// A command with this entrant's cache. Braid's reports come on its stdout.
+    pub fn command(&self, argv: &[String]) -> Command {
+        let mut command = self.site.command(argv);
+        for variable in ["BRAID_CACHE_DIR", "CCACHE_DIR", "SCCACHE_DIR", "ZCCACHE_CACHE_DIR"] {
+            command.env(variable, &self.cache);
+        }
+        // Keeps clear of any sccache daemon of the user's. zccache does so by its cache folder.
+        command.env("SCCACHE_SERVER_UDS", self.cache.with_extension("socket"));
+        command.env("BRAID_REPORT", "/dev/stdout");
+        command
+    }
+
+    fn tell_daemon(&self, word: &str) -> bool {
+        let mut command = self.command(&[self.contender.prefix(), vec![word.into()]].concat());
+        // A daemon would keep a pipe open.
+        command.stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|end| end.success())
+    }
+}
+
+impl Drop for Entrant<'_> {
+    fn drop(&mut self) {
+        if self.contender.launcher.daemon().is_some_and(|[_, stop]| !self.tell_daemon(stop)) {
+            eprintln!("the daemon of {} did not stop", self.contender.name);
+        }
+    }
+}
+
+/// Every run starts without outputs, so ninja is spared depfiles.
+fn write_ninja(site: &Site, number: usize, prefix: &[String]) -> String {
+    let project = &site.project;
+    let quoted: String = prefix.iter().map(|word| format!("'{word}' ")).collect();
+    let compiler = format!("{quoted}{} {}", project.compiler, project.flags.join(" "));
+    let mut text = format!("builddir = ../ninja{number}\n");
+    writeln!(text, "rule compile\n  command = {compiler} -c $in -o $out").unwrap();
+    let mut objects = String::new();
+    for source in &project.sources {
+        writeln!(text, "build {}: compile {source}", Project::object(source)).unwrap();
+        write!(objects, " {}", Project::object(source)).unwrap();
+    }
+    if let Some(flags) = project.link {
+        writeln!(text, "rule link\n  command = {compiler} $in {} -o $out", flags.join(" "))
+            .unwrap();
+        writeln!(text, "build {}: link{objects}", Project::PROGRAM).unwrap();
+    }
+    let file = format!("../build{number}.ninja");
+    fs::write(site.path(&file), text).unwrap();
+    file
+}
+
+/// Configures a build folder for the libraries, without the tests.
+fn configure(site: &Site, number: usize, prefix: &[String]) -> String {
+    let folder = format!("build{number}");
+    let mut cmake = site.command(&["cmake", "-S", ".", "-B", &folder, "-G", "Ninja"]);
+    cmake.arg(format!("-DCMAKE_MAKE_PROGRAM={}", tool("ninja")));
+    cmake.arg(format!("-DCMAKE_C_COMPILER={CC}"));
+    cmake.arg(format!("-DCMAKE_C_COMPILER_LAUNCHER={}", prefix.join(";")));
+    run(cmake.args([
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DBUILD_TESTING=OFF",
+        "-DENABLE_CLANG_TIDY=OFF",
+    ]));
+    folder
+}
+
+fn write_database(site: &Site) -> String {
+    let entries = site.project.sources.iter().map(|source| {
+        let command = site.project.compile(source).join(" ");
+        json!({ "directory": site.path(""), "file": source, "command": command })
+    });
+    let file = "compile_commands.json";
+    fs::write(site.path(file), serde_json::Value::from_iter(entries).to_string()).unwrap();
+    file.into()
+}

@@ -1,0 +1,82 @@
+//! Braid in an existing project: as CMake's launcher, and on a compilation database.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use super::{Row, cold};
+use crate::checkout;
+use crate::contender::Launcher::{self, Braid, Ccache};
+use crate::contender::{Contender, Driver, Entrant};
+use crate::corpus::Corpus::{Generated, Libuv, Lua};
+use crate::corpus::Project;
+use crate::race::{Race, median};
+use crate::site::{Site, run};
+use crate::table::Line;
+use crate::table::Target::{self, Faster};
+
+fn cmake(full: bool) -> impl Fn(usize) -> Vec<Line> {
+    move |runs| {
+        // CMake chooses the files and the flags.
+        let site = Site::new(Project { sources: Vec::new(), ..Libuv.with("") });
+        let mut race = Race::new(&site, [Braid, Ccache].map(|launcher| launcher.by(Driver::CMake)));
+        vec![if full {
+            race.warm(runs).judge(Faster(2.0))
+        } else {
+            race.cold(runs).judge(Faster(1.2))
+        }]
+    }
+}
+
+/// The time until some object is there, which is later than the start of the first job.
+fn first_object(site: &Site, braid: &Entrant) -> Duration {
+    site.remove_outputs();
+    let sources = site.project.sources.iter().step_by(site.project.sources.len().div_ceil(16));
+    let watched: Vec<_> = sources.map(|source| site.path(&Project::object(source))).collect();
+    let began = Instant::now();
+    let mut child = braid.command(&braid.argv).stdout(Stdio::null()).spawn().unwrap();
+    while !watched.iter().any(|object| object.exists()) && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let time = began.elapsed();
+    assert!(child.wait().unwrap().success());
+    time
+}
+
+fn peak_megabytes(site: &Site, braid: &Entrant) -> f64 {
+    site.remove_outputs();
+    let time = ["/usr/bin/time", "--format=%M", "--output=../peak"].map(String::from);
+    run(&mut braid.command(&[&time, &braid.argv[..]].concat()));
+    let kibibytes: f64 =
+        std::fs::read_to_string(site.beside("peak")).unwrap().trim().parse().unwrap();
+    kibibytes * 1024.0 / 1e6
+}
+
+fn database(entries: usize) -> impl Fn(usize) -> Vec<Line> {
+    move |runs| {
+        let site = Site::new(Generated(entries).with(""));
+        // Filling it takes ccache minutes, so it is kept for the next time.
+        let cache = Some(checkout(".corpus/generated-ccache"));
+        let ccache = Contender { cache, ..Ccache.by(Driver::Ninja) };
+        let mut race = Race::new(&site, [Braid.by(Driver::Batch), ccache]);
+        let speed = race.warm(runs).judge(Faster(10.0));
+        let braid = &race.entrants[0];
+        let first = median(&(0..runs).map(|_| first_object(&site, braid)).collect::<Vec<_>>());
+        vec![
+            speed,
+            Line::under("peak memory", peak_megabytes(&site, braid), 300.0, "MB"),
+            Line::under("first object after", first.as_secs_f64() * 1e3, 200.0, "ms"),
+        ]
+    }
+}
+
+pub fn rows() -> Vec<Row> {
+    let ninja = Launcher::None.by(Driver::Ninja);
+    let batch = cold(Lua, "-O0 -g", [Braid.by(Driver::Batch), ninja], Target::None);
+    vec![
+        Row::new("cmake/empty", "libuv by CMake, as launcher, empty cache", 3, cmake(false)),
+        Row::new("cmake/full", "libuv by CMake, as launcher, all cached", 11, cmake(true)),
+        Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, batch),
+        Row::new("batch/small", "`braid build`, 300 entries, all cached", 5, database(300)),
+        Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 2, database(10_000)),
+    ]
+}
