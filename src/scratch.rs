@@ -35,8 +35,16 @@ impl Scratch {
     pub fn locate(&self, job: &Job, file: &File) -> io::Result<PathBuf> {
         match file {
             File::Named(path) => Ok(job.cwd.join(path)),
-            File::Temp(name) => Ok(self.dir()?.join(name)),
+            File::Temp(name) => self.place(name),
         }
+    }
+
+    fn place(&self, name: &Path) -> io::Result<PathBuf> {
+        let dir = self.dir()?;
+        if let Some(folder) = name.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+            std::fs::create_dir_all(dir.join(folder))?;
+        }
+        Ok(dir.join(name))
     }
 
     /// The whole command line of `job`, `argv[0]` included.
@@ -50,7 +58,7 @@ impl Scratch {
             Word::Input(index) => spell(&job.inputs[*index]),
             Word::Output(index) => spell(&job.outputs[*index]),
             Word::Private { prefix, name } => {
-                Ok(OsString::from_iter([prefix.as_os_str(), self.dir()?.join(name).as_os_str()]))
+                Ok(OsString::from_iter([prefix.as_os_str(), self.place(name)?.as_os_str()]))
             }
         });
         std::iter::once(Ok(job.called.clone())).chain(words).collect()

@@ -166,7 +166,12 @@ impl Cache {
         if restored.is_ok() && !job.tool.is_driver() {
             self.store.count(|ledger| ledger.restored += 1);
         }
-        restored.map_err(|reason| Miss { reason, ..self.miss(job, Ok(hit.ticket), None) })
+        restored.map_err(|reason| self.decline(job, hit, &reason))
+    }
+
+    /// Turns a hit that the caller cannot use into a miss.
+    pub fn decline(&self, job: &Job, hit: Hit, reason: &str) -> Miss {
+        Miss { reason: reason.to_owned(), ..self.miss(job, Ok(hit.ticket), None) }
     }
 
     fn miss(

@@ -10,3 +10,4 @@ mod sys;
 pub use observation::{Access, Observation, Stamp, Unobserved};
 pub use request::{Finished, Request, Streams};
 pub use runner::Runner;
+pub(crate) use sys::{is_ignored, parent_jobserver};

@@ -21,3 +21,23 @@ pub(super) fn reap(pid: Pid) -> io::Result<(ExitStatus, u64)> {
     let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
     Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * unit))
 }
+
+/// Whether this process was started with `signal` ignored.
+pub(crate) fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zero is a valid `sigaction`, and a null new action only asks for the current one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// The jobserver that this process's parent has passed down, if it has.
+///
+/// It must first be called before any file is opened, since make may name descriptors that it did
+/// not leave open.
+pub(crate) fn parent_jobserver() -> Option<&'static jobserver::Client> {
+    static CLIENT: std::sync::OnceLock<Option<jobserver::Client>> = std::sync::OnceLock::new();
+    // SAFETY: the descriptors are checked to be pipes and then duplicated, never taken over.
+    CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok()).as_ref()
+}

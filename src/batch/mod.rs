@@ -1,0 +1,78 @@
+//! `braid build`: every entry of a `compile_commands.json` as one graph.
+
+mod database;
+mod order;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+pub use database::{BadDatabase, Entry, read};
+
+use crate::command::HandOver;
+use crate::engine::Engine;
+use crate::execute::{Built, Console, Mode, Unit};
+use crate::translate::Plan;
+
+/// Entries in an order in which they can be built.
+#[derive(Clone, Debug)]
+pub struct Batch(Vec<order::Placed>);
+
+impl Batch {
+    /// Takes the entries for `files` and those that they need, or all if no file is given. Each of
+    /// `files` is a source, an output or a folder of sources, as an absolute path.
+    pub fn new(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Self, BadDatabase> {
+        order::place(entries, files).map(Self)
+    }
+}
+
+impl Engine {
+    /// Builds a batch. Each entry is restored from the cache as soon as it is planned.
+    pub fn run_batch(&self, batch: Batch, mode: Mode, console: &mut dyn Console) -> Built {
+        let start = Instant::now();
+        let prepare = |placed: order::Placed| {
+            let mut units = self.units_of(&placed, mode);
+            for unit in units.iter_mut().filter(|_| mode != Mode::DryRun) {
+                self.settle(unit, start);
+            }
+            units
+        };
+        self.interrupt.arm(&self.runner);
+        let count = batch.0.len();
+        let entries = batch.0.into_par_iter().with_max_len(8);
+        let entries: Vec<Vec<Unit>> = self.with_threads(count, || entries.map(prepare).collect());
+        // An entry may have become several units, so the waits have to be renumbered.
+        let mut firsts = vec![0];
+        let mut units = Vec::with_capacity(count);
+        for entry in entries {
+            for mut unit in entry {
+                let waits = unit.waits_for.iter().flat_map(|at| firsts[*at]..firsts[at + 1]);
+                unit.waits_for = waits.collect();
+                units.push(unit);
+            }
+            firsts.push(units.len());
+        }
+        self.run_units(units, mode, start, console)
+    }
+
+    fn units_of(&self, placed: &order::Placed, mode: Mode) -> Vec<Unit> {
+        if self.interrupt.signal().is_some() {
+            return Vec::new();
+        }
+        let folders = placed.outputs.iter().filter_map(|output| Path::parent(output));
+        for folder in folders.filter(|folder| mode != Mode::DryRun && !folder.is_dir()) {
+            // If this fails, the compiler will say what it cannot write.
+            let _ = std::fs::create_dir_all(folder);
+        }
+        let unit = |mut plan: Plan| {
+            if placed.plan_is_early {
+                plan = Plan::handing_over(plan.whole, HandOver::PlanMismatch);
+            }
+            let mut unit = Unit::new(plan);
+            unit.waits_for.clone_from(&placed.waits_for);
+            unit
+        };
+        self.plan(&placed.entry.command).plans.into_iter().map(unit).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! Braid's own settings, from flags, `BRAID_*` variables and `braid.toml`, in that order of rank.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+
+/// How a build is run. None of it changes the result, except `share_headers`.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many jobs run at once; by default, as many as this process has cores.
+    pub jobs: Option<NonZeroUsize>,
+    /// The compiler for a command that names none.
+    pub cc: Option<OsString>,
+    /// Whether results are looked up and stored.
+    pub cache: bool,
+    /// Where they are kept. Without one there is no cache.
+    pub cache_dir: Option<PathBuf>,
+    /// The size in bytes that the cache is kept under.
+    pub cache_size: u64,
+    /// Whether a compiler is started once and forked for each job.
+    pub warm: bool,
+    /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
+    pub observe: bool,
+    /// Whether to share headers also where the objects may differ.
+    pub share_headers: bool,
+    /// Where to write the JSON report.
+    pub report: Option<PathBuf>,
+    /// Which of Braid's own log messages to print, such as `debug`.
+    pub log: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            jobs: None,
+            cc: None,
+            cache: true,
+            cache_dir: dirs::cache_dir().map(|folder| folder.join("braid")),
+            cache_size: 5_000_000_000,
+            warm: true,
+            observe: true,
+            share_headers: false,
+            report: None,
+            log: None,
+        }
+    }
+}
+
+/// The settings that a checked-out project may choose: none runs a program, names a server, or
+/// decides what is read, written or evicted outside the build.
+const OPEN_TO_PROJECTS: [&str; 5] = ["jobs", "cache", "warm", "observe", "share_headers"];
+
+/// Why a value was not taken.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum BadSetting {
+    /// No setting has that name.
+    #[error("there is no such setting")]
+    Unknown,
+    /// The value is not of the kind described.
+    #[error("expected {0}")]
+    Expected(&'static str),
+}
+
+impl Settings {
+    /// The settings in force in `cwd`, and a warning for each value that was ignored.
+    pub fn load(cwd: &Path) -> (Self, Vec<String>) {
+        let (mut settings, mut warnings) = (Self::default(), Vec::new());
+        let user = dirs::config_dir().map(|folder| folder.join("braid/braid.toml"));
+        let mut projects = cwd.ancestors().map(|folder| folder.join("braid.toml"));
+        let project = projects.find(|file| file.is_file()).filter(|it| Some(it) != user.as_ref());
+        for (file, trusted) in [(user, true), (project, false)] {
+            let Some(file) = file else { continue };
+            let problems = settings.read(&file, trusted).unwrap_or_else(|problem| vec![problem]);
+            warnings.extend(problems.iter().map(|it| format!("{}: {it}", file.display())));
+        }
+        for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+            let Some(key) = name.to_str().and_then(|name| name.strip_prefix("BRAID_")) else {
+                continue;
+            };
+            match settings.set(&key.to_lowercase(), &value, cwd) {
+                Ok(()) | Err(BadSetting::Unknown) => {}
+                Err(problem) => warnings.push(format!("BRAID_{key} is ignored: {problem}")),
+            }
+        }
+        (settings, warnings)
+    }
+
+    /// Sets `key`, as `braid.toml` names it. A relative path starts from `base`.
+    pub fn set(&mut self, key: &str, value: &OsStr, base: &Path) -> Result<(), BadSetting> {
+        let text = value.to_str().unwrap_or_default();
+        let switch = || match text.to_lowercase().as_str() {
+            "1" | "true" | "on" | "yes" => Ok(true),
+            "0" | "false" | "off" | "no" => Ok(false),
+            _ => Err(BadSetting::Expected("true or false, or 1 or 0")),
+        };
+        let path = || match (Path::new(value).strip_prefix("~"), dirs::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => base.join(value),
+        };
+        match key {
+            "jobs" => self.jobs = Some(parse(text, "a whole number above 0")?),
+            "cc" => self.cc = Some(value.to_owned()),
+            "cache" => self.cache = switch()?,
+            "cache_dir" => self.cache_dir = Some(path()),
+            "cache_size" => self.cache_size = parse::<ByteSize>(text, "a size, such as 20GB")?.0,
+            "warm" => self.warm = switch()?,
+            "observe" => self.observe = switch()?,
+            "share_headers" => self.share_headers = switch()?,
+            "report" => self.report = Some(path()),
+            "log" => self.log = Some(text.to_owned()),
+            _ => return Err(BadSetting::Unknown),
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, file: &Path, trusted: bool) -> Result<Vec<String>, String> {
+        let text = match std::fs::read_to_string(file) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            other => other.map_err(|error| error.to_string())?,
+        };
+        // The parser's own rendering quotes the line, which may hold a secret.
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = before.filter(|byte| *byte == b'\n').count() + 1;
+            format!("line {line}: {}; the file is ignored", error.message())
+        })?;
+        let base = file.parent().unwrap_or(file);
+        let apply = |(name, value): (String, toml::Value)| {
+            let key = name.replace('-', "_");
+            let value = match value {
+                toml::Value::String(text) => text,
+                toml::Value::Integer(number) => number.to_string(),
+                toml::Value::Boolean(switch) => switch.to_string(),
+                _ => {
+                    return Some(format!(
+                        "`{name}` is ignored: expected text, a number or a switch"
+                    ));
+                }
+            };
+            let allowed = trusted || OPEN_TO_PROJECTS.contains(&key.as_str());
+            let mut discarded = Self::default();
+            let target = if allowed { &mut *self } else { &mut discarded };
+            match target.set(&key, value.as_ref(), base) {
+                Ok(()) if allowed => None,
+                Ok(()) => Some(format!("`{name}` is ignored: a project's file cannot set it")),
+                Err(problem) => Some(format!("`{name}` is ignored: {problem}")),
+            }
+        };
+        Ok(table.into_iter().filter_map(apply).collect())
+    }
+}
+
+fn parse<T: std::str::FromStr>(text: &str, expected: &'static str) -> Result<T, BadSetting> {
+    text.parse().map_err(|_| BadSetting::Expected(expected))
+}

@@ -1,0 +1,23 @@
+//! Passes a build's output to the process's own streams.
+
+use std::io::{self, Write};
+
+use crate::execute::Console;
+use crate::outcome::Printed;
+
+pub(super) struct Terminal;
+
+impl Terminal {
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl Console for Terminal {
+    fn print(&mut self, printed: &Printed) -> io::Result<()> {
+        // A compiler goes on when it cannot write a diagnostic.
+        let _ = io::stderr().write_all(&printed.stderr);
+        io::stdout().write_all(&printed.stdout)?;
+        io::stdout().flush()
+    }
+}
