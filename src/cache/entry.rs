@@ -8,7 +8,7 @@ use super::digest::Digest;
 use super::facts::Facts;
 use super::files::{View, bytes_of};
 use super::outputs::{Output, Place};
-use super::policy::{DISPLAY_VARIABLES, LOCALE_VARIABLES};
+use super::policy::DISPLAY_VARIABLES;
 use super::{Context, key};
 use crate::job::Job;
 use crate::outcome::Printed;
@@ -41,10 +41,8 @@ impl Entry {
         let streams = [&printed.stdout, &printed.stderr];
         let is_named = has_side || streams.iter().any(|text| key::mentions_output(job, text));
         // A side output may be a report, such as a link map.
-        if has_side || !printed.is_empty() {
-            facts.add_variables(job, LOCALE_VARIABLES);
-        } else {
-            for name in DISPLAY_VARIABLES.iter().chain(&LOCALE_VARIABLES) {
+        if !has_side && printed.is_empty() {
+            for name in DISPLAY_VARIABLES {
                 facts.variables.remove(name.as_bytes().as_bstr());
             }
         }

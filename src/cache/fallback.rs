@@ -72,7 +72,13 @@ const ASSEMBLER_UNSEEN: &[&str] = &["-a", "--MD", "-MD", "@"];
 const WRITING_VARIABLES: [&str; 3] =
     ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "GCC_COMPARE_DEBUG"];
 /// Variables that can reach a result without showing in the preprocessed text.
-const VARIABLES: [&str; 6] = [
+const VARIABLES: &[&str] = &[
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+    "LOCPATH",
     "SOURCE_DATE_EPOCH",
     "PWD",
     "MACOSX_DEPLOYMENT_TARGET",
@@ -309,13 +315,17 @@ impl Survey {
     }
 
     /// The facts to store with a result, provided that no surveyed file changed under the job.
-    pub fn evidence(&self, job: &Job, files: &Files) -> Result<Evidence, NotStored> {
+    pub fn evidence(&self, job: &Job, files: &Files, cx: &Context) -> Result<Evidence, NotStored> {
         let mut view = files.fresh_view(&job.cwd);
         for file in &self.files {
             let unsure = matches!(file.contents, Contents::Hashed { settled: false, .. });
             if unsure || view.stamp(&file.path) != Some(file.stamp) {
                 return Err(NotStored::Changed(shown(as_path(&file.path))));
             }
+        }
+        // Only the preprocessor can tell that no new header has come to hide one of those.
+        if Self::take(job, files, cx)?.digest != self.digest {
+            return Err(NotStored::Changed("the preprocessed text".to_owned()));
         }
         // The key covers the files already. Here they serve to say which one changed.
         let mut facts = Facts { files: self.files.clone(), ..Facts::default() };

@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use foldhash::HashMap;
 use rustix::fs::FileType;
 
@@ -76,12 +77,39 @@ fn note_name(stamp: &Stamp) -> Digest {
     Fields::new("contents").value(stamp).digest()
 }
 
+/// Whether the file with this digest may hold `#pragma GCC dependency`, which compares the times
+/// of files. The digest's last bit says so, and so the answer is remembered wherever a digest is.
+pub(super) fn compares_times(digest: Digest) -> bool {
+    digest.0[31] & 1 == 1
+}
+
+fn hash_file(file: &File, size: u64) -> io::Result<Digest> {
+    let (mut digest, has_pragma) = if size < LARGE {
+        let text = read_sized(file, size)?;
+        let is_pragma = |at: usize| {
+            let before = text[..at].trim_ascii_end();
+            before.ends_with(b"GCC") || before.ends_with(b"clang")
+        };
+        (Digest::of(&text), text.find_iter("dependency").any(is_pragma))
+    } else {
+        (Digest::of_stream(file, size)?, false)
+    };
+    digest.0[31] = digest.0[31] & !1 | u8::from(has_pragma);
+    Ok(digest)
+}
+
+pub(super) fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Hashes a file's bytes or a folder's names, provided that it has this stamp afterwards.
 fn hash(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
     let (digest, after) = match file_type(stamp) {
         FileType::RegularFile => {
             let file = File::open(path)?;
-            (Digest::of_stream(&file, stamp.size)?, file.metadata()?)
+            (hash_file(&file, stamp.size)?, file.metadata()?)
         }
         FileType::Directory => {
             let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_vec()));

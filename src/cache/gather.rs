@@ -11,7 +11,7 @@ use rustix::fs::FileType;
 use super::Context;
 use super::facts::{Answer, Contents, Facts, FileFact, find_gaps, owned, variable};
 use super::files::{Files, LARGE, Moment, SECOND, View};
-use super::files::{as_path, bytes_of, file_type, is_coarse, stat};
+use super::files::{as_path, bytes_of, compares_times, file_type, stat};
 use super::policy::{Dating, IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
 use super::policy::{dating, shown, special};
 use crate::job::{Job, Tool};
@@ -162,14 +162,13 @@ impl<'a> Accesses<'a> {
         Ok(())
     }
 
-    /// Hashes what was read, provided that it is still what the tool saw. The job started after
-    /// `since` and took `time`.
+    /// Hashes what was read, provided that it is still what the tool saw. The job took `time`.
     pub fn facts(
         &self,
         job: &Job,
         observed: &Observation,
         files: &Files,
-        (since, time): (Moment, Duration),
+        time: Duration,
     ) -> Result<Facts, NotStored> {
         let (now, mut view) = (Moment::now(), files.fresh_view(&job.cwd));
         let code = self.seen.iter().filter(|seen| seen.is_toolchain()).map(|seen| seen.stamp);
@@ -182,13 +181,16 @@ impl<'a> Accesses<'a> {
             let contents = match seen.depth {
                 Depth::Found => Contents::Unread,
                 Depth::Loaded if seen.is_toolchain() && !hash_code => Contents::Code,
-                _ => seen.hash(&mut view, since, now)?,
+                _ => seen.hash(&mut view, now)?,
             };
             let dated = is_file
                 && seen.depth != Depth::Loaded
                 && (dating == Dating::All || (dating == Dating::Validated && seen.statted));
             let path = bytes_of(seen.path).into();
             facts.files.push(FileFact { path, stamp: seen.stamp, contents, dated });
+        }
+        if matches!(job.tool, Tool::Clang | Tool::Gcc) {
+            date_for_pragma(&mut facts.files);
         }
         if job.tool == Tool::Gcc {
             date_twins(&mut facts.files);
@@ -222,18 +224,28 @@ impl Seen<'_> {
         self.depth == Depth::Loaded && (installed || self.stamp.size >= LARGE)
     }
 
-    fn hash(&self, view: &mut View, since: Moment, now: Moment) -> Result<Contents, NotStored> {
+    fn hash(&self, view: &mut View, now: Moment) -> Result<Contents, NotStored> {
         if !matches!(file_type(&self.stamp), FileType::RegularFile | FileType::Directory) {
             return Err(NotStored::Unreadable(shown(self.path)));
         }
         let path = bytes_of(self.path);
-        // The observer waits out a clock tick before a read, but not whole seconds.
-        let sure = !is_coarse(&self.stamp) || since.settles(&self.stamp);
-        let unchanged = sure && view.stamp(path) == Some(self.stamp);
+        let unchanged = view.stamp(path) == Some(self.stamp);
         let digest =
             unchanged.then(|| view.digest(path, &self.stamp, self.is_toolchain())).flatten();
         let digest = digest.ok_or_else(|| NotStored::Changed(shown(self.path)))?;
         Ok(Contents::Hashed { digest, settled: now.settles(&self.stamp) })
+    }
+}
+
+/// `#pragma GCC dependency` warns if one file is newer than another, and either may be any file.
+pub(super) fn date_for_pragma(files: &mut [FileFact]) {
+    let is_source = |file: &FileFact| file_type(&file.stamp) == FileType::RegularFile;
+    let has_pragma = |file: &FileFact| {
+        is_source(file)
+            && matches!(file.contents, Contents::Hashed { digest, .. } if compares_times(digest))
+    };
+    if files.iter().any(has_pragma) {
+        files.iter_mut().for_each(|file| file.dated |= is_source(file));
     }
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::entry::Entry;
 use super::facts::{Contents, Facts};
 use super::files::bytes_of;
-use super::gather::{Accesses, date_debug_map};
+use super::gather::{Accesses, date_debug_map, date_for_pragma};
 use super::history::History;
 use super::key::{self, Key, input_digest};
 use super::lookup::Ticket;
@@ -43,8 +43,8 @@ impl Cache {
         cx: &Context,
     ) -> Result<Evidence, NotStored> {
         let gather = |ticket: &Ticket| match &ticket.survey {
-            Some(survey) => survey.evidence(job, &self.files),
-            None => self.observed_evidence(job, ticket, finished, cx),
+            Some(survey) => survey.evidence(job, &self.files, cx),
+            None => self.evidence(job, finished, cx),
         };
         let stored = self.keep(job, miss, gather, (&finished.printed, finished.cost), cx);
         if !job.tool.is_driver() {
@@ -68,7 +68,7 @@ impl Cache {
     ) -> Result<Evidence, NotStored> {
         let gather = |ticket: &Ticket| {
             if let Some(survey) = &ticket.survey {
-                return survey.evidence(job, &self.files);
+                return survey.evidence(job, &self.files, cx);
             }
             let mut all = Evidence { facts: Facts::default(), side: Vec::new(), observed: true };
             for part in parts {
@@ -76,6 +76,7 @@ impl Cache {
                 all.side.extend_from_slice(&part.side);
                 all.observed &= part.observed;
             }
+            date_for_pragma(&mut all.facts.files);
             if all.observed { Ok(all) } else { Err(Unobserved::Unavailable.into()) }
         };
         self.keep(job, miss, gather, (printed, cost), cx)
@@ -109,10 +110,10 @@ impl Cache {
         stored
     }
 
-    fn observed_evidence(
+    /// What an observed run depended on, for a job that is not worth an entry of its own.
+    pub fn evidence(
         &self,
         job: &Job,
-        ticket: &Ticket,
         finished: &Finished,
         cx: &Context,
     ) -> Result<Evidence, NotStored> {
@@ -121,8 +122,7 @@ impl Cache {
             return Err(NotStored::Clock);
         }
         let accesses = Accesses::sort(job, observed, cx)?;
-        let mut facts =
-            accesses.facts(job, observed, &self.files, (ticket.since, finished.cost.time))?;
+        let mut facts = accesses.facts(job, observed, &self.files, finished.cost.time)?;
         if job.tool == Tool::Linker
             && job.triple.is_apple()
             && let Some(output) = job.outputs.first()

@@ -51,8 +51,7 @@ pub struct Miss {
 #[derive(Clone, Debug)]
 pub(super) struct Ticket {
     pub key: Key,
-    /// A moment before the job started.
-    pub since: Moment,
+
     /// What went into the key in place of observation.
     pub survey: Option<Survey>,
 }
@@ -100,7 +99,6 @@ impl Cache {
         salt: Option<&str>,
         cx: &Context,
     ) -> Result<(Box<Ticket>, Found), NotStored> {
-        let since = Moment::now();
         let mut key = Key::new(job, &self.files, cx)?;
         if let Some(salt) = salt {
             key = key.salted(salt.as_bytes());
@@ -111,12 +109,12 @@ impl Cache {
             admit(job)?;
         }
         if found.is_ok() || (self.options.observe && cx.runner.can_observe(&job.program)) {
-            return Ok((Box::new(Ticket { key, since, survey: None }), found));
+            return Ok((Box::new(Ticket { key, survey: None }), found));
         }
         let survey = Survey::take(job, &self.files, cx)?;
         let key = key.salted(&survey.digest.0);
         let found = self.find(job, key.digest, cx);
-        Ok((Box::new(Ticket { key, since, survey: Some(survey) }), found))
+        Ok((Box::new(Ticket { key, survey: Some(survey) }), found))
     }
 
     fn find(&self, job: &Job, key: Digest, cx: &Context) -> Found {

@@ -1,7 +1,7 @@
 //! Takes a job's outputs into the store, and puts them back.
 
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::digest::Digest;
-use super::files::{as_path, bytes_of};
+use super::files::{as_path, bytes_of, read_sized};
 use super::gather::Touched;
 use super::policy::{NotStored, shown};
 use super::store::{Kind, Store, touch};
@@ -49,12 +49,6 @@ pub(crate) enum Body {
 
 fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
-}
-
-fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; size as usize];
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn capture_file(path: &Path, name: &Path, store: &Store) -> Result<Effect, NotStored> {

@@ -167,9 +167,6 @@ pub(super) fn special(path: &[u8]) -> Option<Special> {
 pub(super) const IGNORED_VARIABLES: [&str; 2] = ["TMPDIR", "MAKEFLAGS"];
 /// Variables that the dynamic loader reads, before anything can watch.
 pub(super) const LOADER_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"];
-/// Variables that the C library reads for itself, unseen, to choose the language of messages.
-pub(super) const LOCALE_VARIABLES: [&str; 6] =
-    ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "LOCPATH"];
 /// Variables that only shape messages.
 pub(super) const DISPLAY_VARIABLES: [&str; 9] = [
     "TERM",
