@@ -35,6 +35,7 @@ pub(super) struct Writers {
 }
 
 /// The ends that Braid reads: stdout, then stderr. A stream that has ended is `None`.
+#[derive(Debug)]
 pub(super) struct Capture([(Option<File>, Vec<u8>); 2]);
 
 impl Capture {

@@ -2,7 +2,10 @@
 
 mod capture;
 mod children;
+mod launch;
 mod observation;
+#[cfg_attr(not(preload), path = "unavailable.rs")]
+mod preloaded;
 mod request;
 mod runner;
 mod sys;

@@ -1,3 +1,4 @@
 //! Braid as users run it, with the real compilers as the oracle.
 
+mod observer;
 mod support;

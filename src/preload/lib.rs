@@ -1,0 +1,25 @@
+//! The library that Braid preloads into tools. It records what they ask of libc, and turns a
+//! started tool into a server that forks for each job.
+//!
+//! Its code runs inside other programs: before their constructors, between `vfork` and `exec`, and
+//! in signal handlers. So it takes no lock, allocates nothing and leaves `errno` as libc set it.
+
+#![no_std]
+
+#[macro_use]
+mod hook;
+
+mod ambient;
+mod channel;
+mod files;
+mod loader;
+mod log;
+mod programs;
+mod server;
+mod sys;
+mod wire;
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    sys::abort()
+}

@@ -1,0 +1,187 @@
+//! Turns the records of a log into an [`Observation`], or says why they do not make one.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use libc::{EACCES, EEXIST, ENOENT, ENOTDIR, EROFS, S_IFDIR, S_IFLNK, S_IFMT, S_IFREG};
+
+use super::wire::{Call, RecordHead, record_size};
+use crate::process::{Access, Observation, Stamp, Unobserved};
+
+const CALLS: [Call; 18] = {
+    use Call::*;
+    [
+        Read, Look, LookAtLink, Permit, Resolve, List, Write, Update, Rename, MakeFolder, Remove,
+        Load, Start, Arrive, Variable, Clock, Shell, Unknown,
+    ]
+};
+
+/// Programs that read the whole environment without `getenv`. Trailing version numbers are ignored.
+const INTERPRETERS: &str =
+    "ash bash busybox dash fish gmake ksh make mksh node perl python ruby sh zsh";
+
+/// What holds no input of a job: sources of chance, what describes the process itself, and the
+/// list of processors. LLVM counts cores in that; the cache knows of `-march=native`.
+const NO_INPUT: &str = "/dev/null /dev/random /dev/tty /dev/urandom /dev/zero /proc/cpuinfo /proc/self/cgroup \
+    /proc/self/exe /proc/self/fd /proc/self/maps /proc/self/stat /proc/self/statm /proc/self/status";
+
+#[derive(Clone, Copy)]
+struct Record<'a> {
+    call: Call,
+    error: i32,
+    detail: u8,
+    stamp: Stamp,
+    path: &'a OsStr,
+    second: &'a OsStr,
+}
+
+/// Takes the first record off `bytes`. They come from another process, and may be anything.
+fn take<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+    let (head, texts) = bytes.split_at_checked(size_of::<RecordHead>())?;
+    let head: RecordHead = std::array::from_fn(|i| u64::from_ne_bytes(head.as_chunks().0[i]));
+    let [call, error, detail, length, second, device, inode, size, modified, changed, mode] = head;
+    let (path, texts) = texts.split_at_checked(length as usize)?;
+    let second = texts.get(..second as usize)?;
+    *bytes = bytes.get(record_size(path.len() + second.len())..)?;
+    let (modified, changed, mode) = (modified as i64, changed as i64, mode as u32);
+    Some(Record {
+        call: CALLS.into_iter().find(|known| *known as u64 == call)?,
+        error: error as i32,
+        detail: detail as u8,
+        stamp: Stamp { device, inode, size, modified, changed, mode },
+        path: OsStr::from_bytes(path),
+        second: OsStr::from_bytes(second),
+    })
+}
+
+/// Reads logs that follow one another.
+pub(super) fn observation(logs: &[&[u8]]) -> Result<Observation, Unobserved> {
+    let mut reader = Reader::default();
+    let mut expressed = true;
+    for mut log in logs.iter().copied() {
+        while !log.is_empty() {
+            let record = take(&mut log).ok_or(Unobserved::Inexpressible)?;
+            if reader.read(record).is_none() {
+                let Record { call, path, error, .. } = record;
+                tracing::debug!(?call, ?path, error, "cannot be replayed");
+                expressed = false;
+            }
+        }
+    }
+    if reader.script || reader.awaited.iter().any(|program| is_script(program.path)) {
+        Err(Unobserved::Script)
+    } else if !reader.awaited.is_empty() {
+        Err(Unobserved::HiddenChild)
+    } else if expressed {
+        Ok(reader.observation)
+    } else {
+        Err(Unobserved::Inexpressible)
+    }
+}
+
+fn is_script(program: &OsStr) -> bool {
+    let mut start = [0; 2];
+    let read = |mut file| std::io::Read::read_exact(&mut file, &mut start);
+    Path::new(program).is_file()
+        && std::fs::File::open(program).and_then(read).is_ok()
+        && start == *b"#!"
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    observation: Observation,
+    seen: HashSet<(&'a OsStr, Access)>,
+    /// Programs that were started and have not reported their arrival.
+    awaited: Vec<Record<'a>>,
+    script: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Gives `None` for a record that cannot be expressed.
+    fn read(&mut self, record: Record<'a>) -> Option<()> {
+        let Record { path, stamp, .. } = record;
+        match record.call {
+            Call::Unknown => return None,
+            Call::Clock => self.observation.clock = true,
+            Call::Shell => self.script = true,
+            Call::Variable => {
+                if !self.observation.variables.iter().any(|name| name == path) {
+                    self.observation.variables.push(path.to_owned());
+                }
+            }
+            Call::Start => {
+                self.awaited.push(record);
+                return self.read_path(record);
+            }
+            Call::Arrive => {
+                let same =
+                    |r: &Record| (r.stamp.device, r.stamp.inode) == (stamp.device, stamp.inode);
+                if let Some(index) = self.awaited.iter().position(same) {
+                    self.awaited.swap_remove(index);
+                }
+                let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default();
+                let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+                self.script |= INTERPRETERS.split(' ').any(|interpreter| interpreter == name);
+                return self.read_path(record);
+            }
+            _ => return self.read_path(record),
+        }
+        Some(())
+    }
+
+    fn read_path(&mut self, record: Record<'a>) -> Option<()> {
+        let Record { call, error, detail, stamp, path, second } = record;
+        let under = |folder: &str| path.as_bytes().starts_with(folder.as_bytes());
+        if path.is_empty() {
+            return Some(());
+        }
+        // The kernel makes these files up, so no stamp pins their contents.
+        let made_up = ["/proc/", "/sys/", "/dev/fd/", "/dev/std"].into_iter().any(under);
+        if (made_up || under("/dev/")) && NO_INPUT.split(' ').any(|known| known == path) {
+            return Some(());
+        }
+        let kind = stamp.mode & S_IFMT;
+        let access = match (call, error) {
+            _ if made_up && error != ENOENT => return None,
+            (Call::Read, 0) if kind == S_IFREG => Access::Read(stamp),
+            (Call::Read, 0) if kind == S_IFDIR => Access::Found(stamp),
+            (Call::Load | Call::Start | Call::Arrive, 0) => Access::Loaded(stamp),
+            (Call::List, 0) if kind == S_IFDIR => Access::Listed(stamp),
+            (Call::Look | Call::List, 0) => Access::Found(stamp),
+            (Call::LookAtLink, 0) if kind == S_IFLNK => Access::Link(Some(second.into())),
+            (Call::LookAtLink, 0 | ENOENT | ENOTDIR) => {
+                self.add(path, Access::Link(None));
+                if error == 0 { Access::Found(stamp) } else { Access::Absent }
+            }
+            (Call::Resolve, 0) => Access::Resolved(second.into()),
+            (Call::Permit, 0 | EACCES | EROFS) => {
+                Access::Permitted { mode: detail, granted: error == 0 }
+            }
+            (Call::Write, 0) if kind == S_IFREG => Access::Written,
+            (Call::Update, 0) if kind == S_IFREG => Access::Updated,
+            // Renaming a file that the job did not write makes an unread file an input.
+            (Call::Rename, 0) if self.seen.contains(&(path, Access::Written)) => Access::Removed,
+            (Call::MakeFolder, 0 | EEXIST | ENOENT) => Access::MadeFolder,
+            (Call::Remove, 0 | ENOENT) => Access::Removed,
+            (Call::Rename | Call::MakeFolder | Call::Remove, _) => return None,
+            (_, ENOENT | ENOTDIR) => Access::Absent,
+            (Call::Read, EACCES) => Access::Permitted { mode: libc::R_OK as u8, granted: false },
+            (Call::Look | Call::LookAtLink, EACCES) => {
+                Access::Permitted { mode: 0, granted: false }
+            }
+            _ => return None,
+        };
+        self.add(path, access);
+        Some(())
+    }
+
+    fn add(&mut self, path: &'a OsStr, access: Access) {
+        // Whether a file is there in the end depends on which of these came last.
+        let ordered = matches!(access, Access::Written | Access::Removed);
+        if self.seen.insert((path, access.clone())) || ordered {
+            self.observation.paths.push((PathBuf::from(path), access));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The embedded library as a file in memory, and the programs that can load it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::{env, process};
+
+use bstr::ByteSlice;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
+
+use super::log::Log;
+use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
+use crate::process::launch::Change;
+
+const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// A file that is nowhere on disk, and the path by which Braid's children reach it.
+pub(super) fn shared_file(name: &str) -> io::Result<(File, String)> {
+    // Growing a file past this limit would kill Braid with a signal.
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < LOG_SIZE as u64) {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?);
+    let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
+    Ok((file, path))
+}
+
+#[derive(Debug)]
+pub(super) struct Library {
+    _file: File,
+    path: String,
+}
+
+impl Library {
+    pub fn new() -> io::Result<Self> {
+        let (mut file, path) = shared_file("braid-preload")?;
+        file.write_all(IMAGE)?;
+        // `/proc` may be missing, or belong to another namespace of process ids.
+        let identity = |file: &File| file.metadata().map(|data| (data.dev(), data.ino()));
+        if identity(&File::open(&path)?)? != identity(&file)? {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        Ok(Self { _file: file, path })
+    }
+
+    /// The variables that make a process and its children write to `log`, or without one, that
+    /// keep the library out of its children. `env` has the changes that come before these.
+    pub fn changes(&self, env: &[Change], log: Option<&Log>) -> [Change; 3] {
+        let own = match env.iter().rfind(|(name, _)| name == PRELOAD) {
+            Some((_, value)) => value.clone(),
+            None => env::var_os(PRELOAD),
+        };
+        // Coming last, the library sees the calls that the user's own libraries pass on.
+        let preload = match (own, log) {
+            (own, None) => own,
+            (None, Some(_)) => Some(self.path.clone().into()),
+            (Some(own), Some(_)) => {
+                Some(OsString::from_iter([own, format!(":{}", self.path).into()]))
+            }
+        };
+        [
+            (PRELOAD.into(), preload),
+            (LOG_VARIABLE.into(), log.map(|log| log.address().into())),
+            (SERVE_VARIABLE.into(), None),
+        ]
+    }
+
+    /// Whether the loader, in some child, said that it could not load the library.
+    pub fn was_refused(&self, stderr: &[u8]) -> bool {
+        !stderr.is_empty() && stderr.contains_str(format!("'{}' from {PRELOAD}", self.path))
+    }
+}
+
+/// Whether `program` is for this machine, and is started by the loader of glibc.
+pub(super) fn fits(program: &Path) -> bool {
+    let ours = if cfg!(target_arch = "x86_64") {
+        "/ld-linux-x86-64.so.2"
+    } else {
+        "/ld-linux-aarch64.so.1"
+    };
+    interpreter(program)
+        .is_some_and(|loader| loader.trim_end_with(|c| c == '\0').ends_with_str(ours))
+}
+
+/// The loader that an ELF file of this machine's kind names.
+fn interpreter(program: &Path) -> Option<Vec<u8>> {
+    let file = File::open(program).ok()?;
+    let read = |offset, length| {
+        let mut bytes = vec![0; length];
+        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    };
+    let word = |bytes: &[u8], at: usize| bytes[at..].first_chunk().map(|b| u64::from_ne_bytes(*b));
+    let header = read(0, 64)?;
+    // The loader ignores the library in a program that changes its user or group.
+    let privileged = file.metadata().ok()?.mode() & 0o6000 != 0;
+    // Magic number, class and byte order; then the machine.
+    if privileged || header[..6] != IMAGE[..6] || header[18..20] != IMAGE[18..20] {
+        return None;
+    }
+    let count = usize::from(u16::from_ne_bytes([header[56], header[57]]));
+    let segments = read(word(&header, 32)?, count * size_of::<libc::Elf64_Phdr>())?;
+    let mut segments = segments.chunks_exact(size_of::<libc::Elf64_Phdr>());
+    let segment = segments.find(|segment| segment.starts_with(&libc::PT_INTERP.to_ne_bytes()))?;
+    read(word(segment, 8)?, word(segment, 32)?.min(libc::PATH_MAX as u64) as usize)
+}

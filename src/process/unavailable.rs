@@ -1,0 +1,21 @@
+//! Stands in for the preloaded library on the platforms that have none: every tool is spawned.
+
+use std::path::Path;
+
+use super::children::Children;
+use super::{Finished, Request};
+
+#[derive(Debug, Default)]
+pub(super) struct Preloaded {}
+
+impl Preloaded {
+    pub fn fits(&self, _: &Path) -> bool {
+        false
+    }
+
+    pub fn preheat(&self, _: &Path) {}
+
+    pub fn run(&self, _: &Request, _: &Children) -> Option<Finished> {
+        None
+    }
+}
