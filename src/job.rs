@@ -212,6 +212,17 @@ pub struct Job {
 }
 
 impl Job {
+    /// The phase that users know the job by: one that takes source to code is a compile.
+    pub fn action(&self) -> Phase {
+        let makes_code = matches!(self.phase, Phase::Backend | Phase::Assemble);
+        let from_ir = || self.value_of("-x").and_then(Word::text).is_some_and(|kind| kind == "ir");
+        match self.tool {
+            Tool::Clang if makes_code && from_ir() => Phase::Backend,
+            Tool::Clang | Tool::Gcc if makes_code => Phase::Compile,
+            _ => self.phase,
+        }
+    }
+
     /// The words that are not paths.
     pub fn texts(&self) -> impl Iterator<Item = &OsStr> {
         self.args.iter().filter_map(Word::text)

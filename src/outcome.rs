@@ -51,7 +51,7 @@ impl Printed {
 /// One job of a finished or planned build.
 #[derive(Clone, Debug)]
 pub struct JobRecord {
-    /// The last phase that the job does.
+    /// The phase that users know the job by.
     pub phase: Phase,
     /// Its target.
     pub triple: Triple,

@@ -151,7 +151,7 @@ fn record(dag: &Dag<Task>, id: NodeId, state: &State) -> JobRecord {
         _ => Duration::ZERO,
     };
     let mut record = JobRecord {
-        phase: job.phase,
+        phase: job.action(),
         triple: job.triple.clone(),
         inputs: names(&job.inputs),
         outputs: names(&job.outputs),
@@ -185,7 +185,7 @@ fn work(engine: &Engine, task: &Task, order: Order, lane: usize, build_start: In
     let job = &task.step.job;
     let origin = task.step.origin.display();
     let _span =
-        tracing::info_span!("job", action = job.phase.name(), %job.triple, %origin).entered();
+        tracing::info_span!("job", action = job.action().name(), %job.triple, %origin).entered();
     let start = build_start.elapsed();
     let done = if job.tool.is_driver() {
         Done::ran(engine.launch_whole(job), None)
