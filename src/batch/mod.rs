@@ -25,6 +25,11 @@ impl Batch {
     pub fn new(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Self, BadDatabase> {
         order::place(entries, files).map(Self)
     }
+
+    /// The commands of the entries.
+    pub fn commands(&self) -> impl Iterator<Item = &crate::Command> {
+        self.0.iter().map(|placed| &placed.entry.command)
+    }
 }
 
 impl Engine {

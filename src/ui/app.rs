@@ -10,15 +10,16 @@ use std::process::{ExitCode, ExitStatus};
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use super::cli::{self, CacheTask, Cli, Options, Task};
+use super::cli::{self, Cli, Options, Task};
 use super::console::Terminal;
 use super::dumps::Dumps;
+use super::progress::Progress;
+use super::{doctor, manual, tasks};
 use crate::batch::{self, Batch};
 use crate::command::Command;
 use crate::engine::Engine;
 use crate::execute::{Mode, cannot_run};
 use crate::job::Job;
-use crate::outcome::BuildRecord;
 use crate::settings::Settings;
 use crate::toolchain::{Compiler, is_compiler_name};
 
@@ -53,8 +54,31 @@ fn run() -> Outcome {
         Some(Task::Build { path, files, keep_going }) => {
             build(path, files, keep_going, &cli.options, settings, &cwd)
         }
-        Some(Task::Cache(task)) => cache(task, settings),
+        Some(Task::Explain { file }) => {
+            printing(|out| tasks::explain(file.as_deref(), &settings, &cwd, out))
+        }
+        Some(Task::Cache(task)) => printing(|out| tasks::cache(task, settings, out)),
+        Some(Task::Doctor { compilers }) => printing(|out| {
+            let found = doctor::examine(compilers, &settings, &cwd, out)?;
+            if found { Ok(()) } else { Err("found no compiler that Braid can drive".into()) }
+        }),
+        Some(Task::Completions { shell }) => printing(|out| Ok(manual::completions(shell, out)?)),
+        Some(Task::Man) => printing(|out| Ok(manual::man_page(out)?)),
     }
+}
+
+/// Runs a task that only prints. A reader that has seen enough is no error.
+fn printing(task: impl FnOnce(&mut io::Stdout) -> Result<(), Box<dyn Error>>) -> Outcome {
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match task(&mut io::stdout()) {
+        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => Err(error),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Log lines would tear the progress line, and a dry run has no progress.
+fn console(options: &Options, settings: &Settings) -> Progress<Terminal> {
+    Progress::new(Terminal, !options.dry_run && settings.log.is_none())
 }
 
 fn settings(options: &Options, cwd: &Path) -> Settings {
@@ -77,22 +101,23 @@ fn settings(options: &Options, cwd: &Path) -> Settings {
 }
 
 fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Path) -> Outcome {
-    let dumps = Dumps::open(options, &settings)?;
+    let dumps = Dumps::open(options, &settings, cwd)?;
+    let mut console = console(options, &settings);
     let (compiler, args) = cli::compiler_and_args(words, &settings, cwd);
     let engine = Engine::for_this_process(settings);
     let planned = engine.plan(&Command { compiler, args, cwd: cwd.into() });
     if let ([plan], None) = (&planned.plans[..], engine.interrupt.signal())
         && let Some(reason) = plan.handed_over
     {
-        let record = BuildRecord { handed_over: Some(reason.to_string()), ..Default::default() };
-        dumps.write(&record, None)?;
+        dumps.write_hand_over(reason, &plan.whole)?;
         drop(engine);
         return Ok(if options.dry_run { ExitCode::SUCCESS } else { become_compiler(&plan.whole) });
     }
     let mode = if options.dry_run { Mode::DryRun } else { Mode::KeepGoing };
-    let built = engine.run(planned.plans, mode, &mut Terminal::new());
+    let built = engine.run(planned.plans, mode, &mut console);
+    console.close(&built.record);
     drop(engine);
-    dumps.write(&built.record, planned.actions.as_ref())?;
+    dumps.write(&built.record, planned.actions.as_slice())?;
     Ok(end_like(built.status))
 }
 
@@ -134,26 +159,20 @@ fn build(
     };
     let files: Vec<_> = files.iter().map(|file| cwd.join(file)).collect();
     let batch = Batch::new(batch::read(&path)?, &files)?;
-    let dumps = Dumps::open(options, &settings)?;
+    let dumps = Dumps::open(options, &settings, cwd)?;
+    let mut console = console(options, &settings);
     let mode = match (options.dry_run, keep_going) {
         (true, _) => Mode::DryRun,
         (false, true) => Mode::KeepGoing,
         (false, false) => Mode::StopAtFailure,
     };
-    let built = Engine::for_this_process(settings).run_batch(batch, mode, &mut Terminal::new());
-    dumps.write(&built.record, None)?;
+    let engine = Engine::for_this_process(settings);
+    // A batch keeps no actions, so they are planned apart when they are wanted.
+    let commands = batch.commands().filter(|_| options.dot_actions.is_some());
+    let actions: Vec<_> = commands.filter_map(|command| engine.plan(command).actions).collect();
+    let built = engine.run_batch(batch, mode, &mut console);
+    console.close(&built.record);
+    drop(engine);
+    dumps.write(&built.record, &actions)?;
     Ok(end_like(built.status))
-}
-
-fn cache(task: CacheTask, settings: Settings) -> Outcome {
-    let engine = Engine::new(Settings { cache: true, ..settings });
-    let cache = engine.cache.as_ref().ok_or("there is no cache folder: set BRAID_CACHE_DIR")?;
-    let text = match task {
-        CacheTask::Stats => cache.stats().to_string(),
-        CacheTask::Trim => cache.trim()?.to_string(),
-        CacheTask::Verify => cache.verify()?.to_string(),
-        CacheTask::Clear => cache.clear()?.to_string(),
-    };
-    let _ = writeln!(io::stdout(), "{text}");
-    Ok(ExitCode::SUCCESS)
 }

@@ -79,9 +79,27 @@ pub enum Task {
         #[arg(short, long)]
         keep_going: bool,
     },
+    /// Say why the jobs of the last build in or under this folder ran
+    Explain {
+        /// Only the jobs that read or wrote this file, or ran because of it
+        file: Option<PathBuf>,
+    },
     /// Look after the cache
     #[command(subcommand)]
     Cache(CacheTask),
+    /// Try each fast path on each compiler, and say why any is off
+    Doctor {
+        /// The compilers to try [default: all on PATH]
+        #[arg(value_name = "COMPILER")]
+        compilers: Vec<OsString>,
+    },
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
 }
 
 /// What can be done to the cache.

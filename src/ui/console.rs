@@ -7,12 +7,6 @@ use crate::outcome::Printed;
 
 pub(super) struct Terminal;
 
-impl Terminal {
-    pub fn new() -> Self {
-        Self
-    }
-}
-
 impl Console for Terminal {
     fn print(&mut self, printed: &Printed) -> io::Result<()> {
         // A compiler goes on when it cannot write a diagnostic.

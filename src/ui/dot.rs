@@ -10,13 +10,14 @@ use braid_graph::{Dag, NodeId};
 use super::words;
 use crate::job::Phase;
 use crate::outcome::{BuildRecord, JobRecord, Outcome};
+use crate::pipeline::{Action, Actions, Subject};
 
 /// Draws the jobs with a frame for each triple, and marks the critical path: from real times
 /// after a build, from estimates if nothing was done.
 pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     let planned = build.jobs.iter().all(|job| job.outcome == Outcome::Skipped);
     let weight = |job: &JobRecord| if planned { job.estimate } else { job.time };
-    let dag = graph(&build.jobs);
+    let dag = graph(&build.jobs, |job| &job.after);
     let path = dag.critical_path(|_, job| weight(job));
     let length = words::duration(path.iter().map(|id| weight(dag[*id])).sum::<Duration>());
     let jobs = words::count(dag.len(), "job");
@@ -54,11 +55,35 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     dot::write(&dag, &title, &path, look, out)
 }
 
-fn graph(jobs: &[JobRecord]) -> Dag<&JobRecord> {
+/// Draws what each command asks for, before any tool or architecture is chosen.
+pub fn actions(commands: &[Actions], out: impl Write) -> io::Result<()> {
+    let mut dag = Dag::new();
+    for actions in commands {
+        let ids: Vec<_> = actions.dag.iter().map(|(_, action)| dag.add(action)).collect();
+        for (id, _) in actions.dag.iter() {
+            actions.dag.inputs(id).for_each(|on| dag.depend(ids[id.index()], ids[on.index()]));
+        }
+    }
+    let look = |_, action: &&Action| {
+        let (phase, kind) = (action.phase.name(), action.kind.name());
+        let text = match &action.subject {
+            Subject::File(name) | Subject::LinkerOption(name) => {
+                format!("{} ({kind})", name.display())
+            }
+            Subject::Arch(arch) => format!("{phase} {arch}"),
+            Subject::Inputs => format!("{phase} ({kind})"),
+        };
+        Look { lines: vec![text], shape: shape(action.phase), ..Look::default() }
+    };
+    dot::write(&dag, &words::count(dag.len(), "action"), &[], look, out)
+}
+
+/// The graph of `jobs`, where `after` gives the indices that one waited for.
+pub(super) fn graph<T>(jobs: &[T], after: impl Fn(&T) -> &[usize]) -> Dag<&T> {
     let mut dag = Dag::new();
     let ids: Vec<_> = jobs.iter().map(|job| dag.add(job)).collect();
     for (id, job) in ids.iter().zip(jobs) {
-        job.after.iter().for_each(|input| dag.depend(*id, ids[*input]));
+        after(job).iter().filter_map(|input| ids.get(*input)).for_each(|on| dag.depend(*id, *on));
     }
     dag
 }

@@ -3,8 +3,14 @@
 pub mod app;
 mod cli;
 mod console;
+mod doctor;
 pub mod dot;
 mod dumps;
+mod explain;
+mod journal;
+mod manual;
+mod progress;
 pub mod report;
+mod tasks;
 pub mod trace;
 mod words;

@@ -44,6 +44,7 @@ pub(super) fn duration(time: Duration) -> String {
         0..10 => format!("{:.1} ms", time.as_secs_f64() * 1e3),
         millis @ 10..1000 => format!("{millis} ms"),
         1000..60_000 => format!("{:.1} s", time.as_secs_f64()),
-        _ => format!("{} min {} s", time.as_secs() / 60, time.as_secs() % 60),
+        60_000..3_600_000 => format!("{} min {} s", time.as_secs() / 60, time.as_secs() % 60),
+        _ => format!("{:.1} h", time.as_secs_f64() / 3600.0),
     }
 }

@@ -1,0 +1,174 @@
+//! `braid doctor`: tries each fast path on each compiler that it finds, and says what came of it.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::cli::compiler_and_args;
+use crate::command::Command;
+use crate::engine::Engine;
+use crate::execute::Mode;
+use crate::job::Job;
+use crate::outcome::{Outcome, Printed};
+use crate::process::Request;
+use crate::settings::Settings;
+use crate::toolchain::{Compiler, Family, is_compiler_name};
+
+/// A fast path: on, or off for a reason.
+type Finding = (&'static str, Result<(), String>);
+
+const CANNOT_LOAD: &str = "it needs Linux with /proc, and a compiler that is linked to glibc";
+
+/// Reports on `named`, or else on every C compiler on `PATH`. Returns whether Braid can drive any.
+pub(super) fn examine(
+    named: Vec<OsString>,
+    settings: &Settings,
+    cwd: &Path,
+    out: &mut impl Write,
+) -> io::Result<bool> {
+    let (default, _) = compiler_and_args(Vec::new(), settings, cwd);
+    writeln!(out, "braid {}", env!("CARGO_PKG_VERSION"))?;
+    writeln!(out, "  {:18}{}", "jobs at once", Engine::new(settings.clone()).slots())?;
+    writeln!(out, "  {:18}{}", "default compiler", default.display())?;
+    let folder = cache_folder(settings).unwrap_or_else(|why| format!("off: {why}"));
+    writeln!(out, "  {:18}{folder}", "cache folder")?;
+
+    let names = if named.is_empty() { [vec![default], on_path()].concat() } else { named };
+    let (mut seen, mut any) = (HashSet::new(), false);
+    for name in names {
+        let Some(compiler) = Compiler::locate(&name, cwd) else {
+            writeln!(out, "\n{}: not found", name.display())?;
+            continue;
+        };
+        if !seen.insert(compiler.real.clone()) {
+            continue;
+        }
+        writeln!(out, "\n{}: {}", name.display(), compiler.real.display())?;
+        let findings = Trial::new(&compiler, settings)?.findings(out)?;
+        any |= findings[0].1.is_ok();
+        for (path, state) in findings {
+            writeln!(
+                out,
+                "  {path:18}{}",
+                state.map_or_else(|why| format!("off: {why}"), |()| "on".into())
+            )?;
+        }
+    }
+    Ok(any)
+}
+
+fn unless_turned_off(on: bool, setting: &str) -> Result<(), String> {
+    if on { Ok(()) } else { Err(format!("the setting `{setting}` is off")) }
+}
+
+fn cache_folder(settings: &Settings) -> Result<String, String> {
+    unless_turned_off(settings.cache, "cache")?;
+    let dir = settings.cache_dir.as_ref().ok_or("there is no home folder: set BRAID_CACHE_DIR")?;
+    let nearest = dir.ancestors().find(|folder| folder.exists()).unwrap_or(dir);
+    match tempfile::tempfile_in(nearest) {
+        Ok(_) => Ok(dir.display().to_string()),
+        Err(error) => Ok(format!("{}, which cannot be written: {}", dir.display(), error.kind())),
+    }
+}
+
+/// The C drivers, such as `cc`, `clang-19` and `aarch64-linux-gnu-gcc`, but not `gcc-ar`.
+fn on_path() -> Vec<OsString> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let files = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
+    let mut names: Vec<_> = files.map(|file| file.file_name()).collect();
+    names.retain(|name| {
+        let text = name.to_string_lossy();
+        let stem = text.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+        is_compiler_name(name) && (stem.ends_with("cc") || stem.ends_with("clang"))
+    });
+    names.sort_by_key(|name| (name.len(), name.clone()));
+    names
+}
+
+/// A one-line project with a cache of its own.
+struct Trial<'a> {
+    _folder: tempfile::TempDir,
+    compiler: &'a Compiler,
+    command: Command,
+    settings: Settings,
+}
+
+impl<'a> Trial<'a> {
+    fn new(compiler: &'a Compiler, settings: &Settings) -> io::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let cwd: Arc<Path> = folder.path().canonicalize()?.into();
+        std::fs::write(cwd.join("trial.c"), "int trial(void) { return 0; }\n")?;
+        let settings = Settings { cache_dir: Some(cwd.join("cache")), ..settings.clone() };
+        let args = ["-c", "trial.c"].map(Into::into).into();
+        let command = Command { compiler: compiler.path.clone().into(), args, cwd };
+        Ok(Self { _folder: folder, compiler, command, settings })
+    }
+
+    /// The first is whether Braid takes the compiler's commands apart at all.
+    fn findings(&self, out: &mut impl Write) -> io::Result<Vec<Finding>> {
+        let engine = Engine::new(self.settings.clone());
+        let plan = engine.plan(&self.command).plans.remove(0);
+        if let Some(reason) = plan.handed_over {
+            return Ok(vec![("job graph", Err(format!("its commands are handed over: {reason}")))]);
+        }
+        if let Some(listing) = engine.probe(&plan.whole) {
+            let family = if listing.family == Family::Clang { "clang" } else { "gcc" };
+            writeln!(
+                out,
+                "  {:18}{family} {} for {}",
+                "toolchain", listing.version, listing.triple
+            )?;
+        }
+        let mut findings = vec![("job graph", Ok(()))];
+        findings.extend(self.preloading(&engine, &plan.steps[0].job)?);
+        findings.push((
+            "cache",
+            unless_turned_off(self.settings.cache, "cache").and_then(|()| self.hit()),
+        ));
+        Ok(findings)
+    }
+
+    fn preloading(&self, engine: &Engine, job: &Job) -> io::Result<[Finding; 2]> {
+        let finished = engine.runner.run(&Request {
+            program: &job.program,
+            argv: &engine.scratch.argv(job)?,
+            cwd: &job.cwd,
+            env: &job.env,
+            temp_dir: engine.scratch.dir()?,
+            streams: engine.streams,
+            warm: true,
+            observe: true,
+        });
+        let finished = finished.map_err(|error| format!("{}: {error}", job.program.display()));
+        let loaded = match engine.runner.can_observe(&job.program) {
+            true => finished,
+            false => Err(CANNOT_LOAD.into()),
+        };
+        let warm =
+            unless_turned_off(self.settings.warm, "warm").and(loaded.clone()).and_then(|run| {
+                run.warm.then_some(()).ok_or_else(|| "the compiler could not be forked".into())
+            });
+        let observed = unless_turned_off(self.settings.observe, "observe").and(loaded);
+        let observed =
+            observed.and_then(|run| run.observed.map(drop).map_err(|why| why.to_string()));
+        Ok([("warm compiler", warm), ("observed inputs", observed)])
+    }
+
+    /// Builds twice.
+    fn hit(&self) -> Result<(), String> {
+        let [first, second] = [(); 2].map(|()| {
+            let engine = Engine::new(self.settings.clone());
+            let plans = engine.plan(&self.command).plans;
+            engine.run(plans, Mode::KeepGoing, &mut Printed::default())
+        });
+        if !first.status.success() {
+            return Err(format!("{} cannot compile a C file", self.compiler.path.display()));
+        }
+        match second.record.jobs.into_iter().find(|job| job.outcome != Outcome::Cached) {
+            Some(job) => Err(job.not_stored.or(job.reason).unwrap_or_default()),
+            None => Ok(()),
+        }
+    }
+}
