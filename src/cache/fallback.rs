@@ -134,8 +134,8 @@ fn admit(job: &Job) -> Result<(), NotStored> {
 
 /// The job that only preprocesses what `job` compiles, or `None` if there is nothing to preprocess.
 fn preprocessing(job: &Job) -> Result<Option<Job>, NotStored> {
-    const ACTIONS: [&str; 6] =
-        ["-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm", "-fsyntax-only", "-E"];
+    const ACTIONS: [&str; 7] =
+        ["-Eonly", "-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm", "-fsyntax-only", "-E"];
     // These would hide line markers, text or the warning about the clock.
     const HIDING: [&str; 5] = ["-P", "-dM", "-w", "-fdirectives-only", "-frewrite-includes"];
     let language = job.value_of("-x").and_then(Word::text).map(bytes_of).unwrap_or_default();

@@ -22,6 +22,8 @@ mod outputs;
 mod policy;
 mod record;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;

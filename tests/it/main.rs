@@ -1,4 +1,5 @@
 //! Braid as users run it, with the real compilers as the oracle.
 
+mod caching;
 mod observer;
 mod support;

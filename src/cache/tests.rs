@@ -1,0 +1,264 @@
+//! Races that only a caller of the cache can stage exactly, and the store under odd input.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
+
+use super::digest::Digest;
+use super::entry::Entry;
+use super::files::{Moment, SECOND, stat};
+use super::record::Record;
+use super::store::{Kind, SHARDS, Store};
+use super::*;
+use crate::job::{File, Job, Phase, Tool, Triple, Word};
+use crate::process::{Finished, Request, Stamp};
+
+/// gcc's compiler proper on `a.c`, which includes `a.h`, with one cache and so one build a call.
+struct Bench {
+    dir: TempDir,
+    job: Job,
+    observe: bool,
+    scratch: Scratch,
+    runner: Runner,
+}
+
+impl Bench {
+    fn new(observe: bool) -> Self {
+        let dir = TempDir::new().unwrap();
+        let found = Command::new("gcc-12").arg("-print-prog-name=cc1").output().unwrap();
+        let program = String::from_utf8(found.stdout).unwrap().trim().to_owned();
+        let text = |text: &str| Word::Text(text.into());
+        let job = Job {
+            phase: Phase::Backend,
+            triple: Triple::new("native"),
+            tool: Tool::Gcc,
+            program: program.clone().into(),
+            called: program.into(),
+            args: vec![text("-quiet"), text("-Ilate"), Word::Input(0), text("-o"), Word::Output(0)],
+            env: Vec::new(),
+            cwd: dir.path().into(),
+            inputs: vec![File::Named("a.c".into())],
+            outputs: vec![File::Named("a.s".into())],
+        };
+        fs::create_dir(dir.path().join("late")).unwrap();
+        let bench =
+            Self { dir, job, observe, scratch: Scratch::default(), runner: Runner::new(false) };
+        bench.set("a.c", 1);
+        bench.set("late/a.h", 1);
+        bench
+    }
+
+    fn set(&self, name: &str, value: u8) {
+        let text = match name {
+            "a.c" => format!("#include \"a.h\"\nint a = {value}, b = B;\n"),
+            _ => format!("#define B {value}\n"),
+        };
+        fs::write(self.dir.path().join(name), text).unwrap();
+    }
+
+    fn cx(&self) -> Context<'_> {
+        Context { scratch: &self.scratch, streams: Streams::default(), runner: &self.runner }
+    }
+
+    fn cache(&self) -> Cache {
+        Cache::new(Options {
+            dir: self.dir.path().join("cache"),
+            max_size: 1 << 30,
+            observe: self.observe,
+        })
+    }
+
+    fn run(&self, miss: &Miss) -> Finished {
+        let request = Request {
+            program: &self.job.program,
+            argv: &self.scratch.argv(&self.job).unwrap(),
+            cwd: &self.job.cwd,
+            env: &[],
+            temp_dir: self.scratch.dir().unwrap(),
+            streams: Streams::default(),
+            warm: false,
+            observe: miss.is_observed(),
+        };
+        let finished = self.runner.run(&request).unwrap();
+        assert!(finished.status.success(), "{finished:?}");
+        finished
+    }
+
+    /// A miss, with something done just before the tool starts and just after it ends.
+    fn build(&self, before: impl FnOnce(), after: impl FnOnce()) -> Result<Miss, NotStored> {
+        let cache = self.cache();
+        let Lookup::Miss(miss) = cache.lookup(&self.job, &self.cx()) else { panic!("a hit") };
+        before();
+        let finished = self.run(&miss);
+        after();
+        cache.store(&self.job, &miss, &finished, &self.cx()).map(|_| miss)
+    }
+
+    fn hits(&self) -> bool {
+        matches!(self.cache().lookup(&self.job, &self.cx()), Lookup::Hit(_))
+    }
+}
+
+#[test]
+fn an_edit_that_is_undone_during_the_job_is_not_stored_under_the_old_text() {
+    for observe in [true, false] {
+        for name in ["a.c", "late/a.h"] {
+            let bench = Bench::new(observe);
+            let stored = bench.build(|| bench.set(name, 2), || bench.set(name, 1));
+            assert_eq!(stored.unwrap_err(), NotStored::Changed(name.to_owned()));
+            assert!(!bench.hits());
+            bench.build(|| (), || ()).unwrap();
+            assert!(bench.hits());
+        }
+    }
+}
+
+#[test]
+fn an_edit_that_is_undone_after_the_job_is_not_stored_under_the_old_text() {
+    for observe in [true, false] {
+        for name in ["a.c", "late/a.h"] {
+            let bench = Bench::new(observe);
+            let _ = bench.build(|| bench.set(name, 2), || ());
+            bench.set(name, 1);
+            assert!(!bench.hits(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_header_that_appears_during_the_job_is_not_stored_as_absent() {
+    for observe in [true, false] {
+        let bench = Bench::new(observe);
+        let _ = bench.build(|| bench.set("a.h", 2), || ());
+        fs::remove_file(bench.dir.path().join("a.h")).unwrap();
+        assert!(!bench.hits());
+    }
+    let bench = Bench::new(true);
+    assert!(bench.build(|| (), || bench.set("a.h", 2)).is_err());
+}
+
+#[test]
+fn the_second_of_two_writes_in_one_tick_is_seen() {
+    for observe in [true, false] {
+        let bench = Bench::new(observe);
+        bench.build(|| (), || ()).unwrap();
+        for name in ["a.c", "late/a.h"].repeat(if observe { 50 } else { 2 }) {
+            bench.set(name, 2);
+            assert!(!bench.hits());
+            bench.set(name, 1);
+            assert!(bench.hits());
+        }
+    }
+}
+
+/// Recent kernels give a file that was just looked at a finer time, which hides the race above.
+#[test]
+fn a_stamp_proves_nothing_until_its_tick_is_over() {
+    let at = |changed| Stamp { changed, ..stat(Path::new("/")).unwrap() };
+    let (fine, whole) = (100 * SECOND + 1234, 100 * SECOND);
+    assert!(!Moment(fine).settles(&at(fine)));
+    assert!(Moment(fine + 1).settles(&at(fine)));
+    assert!(!Moment(whole + 2 * SECOND).settles(&at(whole)));
+    assert!(Moment(whole + 3 * SECOND).settles(&at(whole)));
+}
+
+#[test]
+fn misses_know_the_past_cost_and_count_edits_of_the_source_alone() {
+    let bench = Bench::new(true);
+    assert_eq!(bench.build(|| (), || ()).unwrap().past, None);
+    let edit = |names: &[&str], value| {
+        names.iter().for_each(|name| bench.set(name, value));
+        let miss = bench.build(|| (), || ()).unwrap();
+        assert!(miss.past.unwrap().memory > 0);
+        miss.source_edits
+    };
+    assert_eq!([edit(&["a.c"], 2), edit(&["a.c"], 3)], [1, 2]);
+    assert_eq!(
+        [edit(&["a.c", "late/a.h"], 4), edit(&["a.c"], 5), edit(&["late/a.h"], 6)],
+        [0, 1, 0]
+    );
+}
+
+#[test]
+fn a_reinstalled_compiler_hits_once_it_has_earned_hashing() {
+    let mut bench = Bench::new(true);
+    let (original, copy) = (bench.job.program.clone(), bench.dir.path().join("cc1"));
+    let install =
+        || assert!(Command::new("install").args([&original, &copy]).status().unwrap().success());
+    install();
+    bench.job.program = copy.clone();
+    bench.build(|| (), || ()).unwrap();
+    install();
+    assert!(!bench.hits());
+
+    let cache = bench.cache();
+    let Lookup::Miss(miss) = cache.lookup(&bench.job, &bench.cx()) else { panic!("a hit") };
+    let mut finished = bench.run(&miss);
+    finished.cost.time = Duration::from_secs(60);
+    cache.store(&bench.job, &miss, &finished, &bench.cx()).unwrap();
+    install();
+    assert!(bench.hits());
+}
+
+#[test]
+fn eviction_is_bounded_and_takes_the_oldest() {
+    const FILES: u32 = 6000;
+    let dir = TempDir::new().unwrap();
+    let name = |index: u32| Digest::of(&index.to_le_bytes());
+    let filler = Store::new(dir.path(), u64::MAX);
+    for index in 0..FILES {
+        let used = SystemTime::UNIX_EPOCH + Duration::from_secs(index.into());
+        filler
+            .put(Kind::Blob, name(index), |file| {
+                std::io::Write::write_all(file, b"x")?;
+                file.set_modified(used)
+            })
+            .unwrap();
+    }
+    filler.settle();
+
+    let store = Store::new(dir.path(), u64::from(FILES) * 4096 / 2);
+    store.set_note(name(FILES), &0);
+    store.settle();
+    let left = (0..SHARDS).flat_map(|shard| store.list(shard)).filter_map(|file| file.name);
+    let left: Vec<_> = left.map(|(_, name)| name).collect();
+    let gone: Vec<_> = (0..FILES).filter(|index| !left.contains(&name(*index))).collect();
+    assert!((100..300).contains(&gone.len()), "{}", gone.len());
+    assert!(gone.iter().all(|index| *index < FILES / 5));
+    assert_eq!(store.ledger().size(), left.len() as i64 * 4096);
+}
+
+#[test]
+fn the_decoder_survives_any_damage() {
+    let bench = Bench::new(true);
+    let key = bench.build(|| (), || ()).unwrap().ticket.unwrap().key.digest;
+    let cache = bench.cache();
+    let record = cache.store.manifest(key).next().unwrap();
+    let payload = postcard::to_stdvec(&record.decode::<Entry>().unwrap()).unwrap();
+    let config = Config {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    proptest!(config, |(edits in prop::collection::vec((any::<usize>(), 1..=255u8), 1..4), cut: usize)| {
+        let damage = |bytes: &[u8]| {
+            let mut bytes = bytes.to_vec();
+            let length = bytes.len();
+            edits.iter().for_each(|(at, bits)| bytes[at % length] ^= bits);
+            bytes.truncate(cut % (4 * length));
+            bytes
+        };
+        let framed = damage(record.as_bytes());
+        prop_assert_eq!(Record::all(key, &framed[..]).next().is_some(), framed == record.as_bytes());
+        // Past the checksum, as from a faulty writer: any answer will do, but not a panic.
+        if let Ok(mut entry) = postcard::from_bytes::<Entry>(&damage(&payload)) {
+            let _ = entry.applies(&bench.job, &mut cache.files.view(&bench.job.cwd), &bench.cx());
+        }
+    });
+}
