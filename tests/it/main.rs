@@ -3,3 +3,4 @@
 mod caching;
 mod observer;
 mod support;
+mod ui;

@@ -1,0 +1,49 @@
+//! `braid doctor`, and the generated man page and completions.
+
+use super::{assert_has, output, project};
+
+#[test]
+fn it_finds_the_compilers_with_their_fast_paths_on() {
+    let mut sandbox = project();
+    sandbox.unset("BRAID_WARM");
+    let text = output(&sandbox, "braid doctor");
+    for toolchain in ["clang 14 ", "clang 19 ", "clang 22 ", "gcc 12 for aarch64"] {
+        let block = text.split("\n\n").find(|block| block.contains(toolchain)).unwrap_or_default();
+        assert_has(
+            block,
+            &["warm compiler     on", "observed inputs   on", "cache             on"],
+        );
+    }
+    assert!(!sandbox.beside("cache").exists(), "its trials use a cache of their own");
+}
+
+#[test]
+fn it_says_why_something_is_off() {
+    let sandbox = project();
+    let text = output(&sandbox, "BRAID_WARM=0 BRAID_OBSERVE=0 braid --no-cache doctor clang-19");
+    assert_has(&text, &["`warm` is off", "`observe` is off", "`cache` is off"]);
+    let text = output(&sandbox, "BRAID_CACHE_DIR=a.c/cache braid doctor clang-19");
+    assert_has(&text, &["a.c/cache, which cannot be written"]);
+
+    sandbox.script("my-cc", "exec clang-19 \"$@\"");
+    let run = sandbox.sh("braid doctor ./my-cc no-cc");
+    assert_has(&run.output(), &["handed over: wrapper", "no-cc: not found"]);
+    assert_eq!(run.status.code(), Some(2));
+}
+
+#[test]
+fn man_shows_the_page() {
+    let run = project().sh("braid man | man --warnings --local-file -");
+    assert_eq!(run.assert_success().errors(), "");
+    assert_has(&run.output(), &["--dot-actions", "--keep-going", "make CC='braid cc'"]);
+}
+
+#[test]
+fn bash_completes_commands_and_options() {
+    let sandbox = project();
+    let complete =
+        r#"COMP_WORDS=(braid "$1"); COMP_CWORD=1; _braid braid "$1" braid; echo "${COMPREPLY[@]}""#;
+    sandbox
+        .write("complete", format!("{}\n{complete}\n", output(&sandbox, "braid completions bash")));
+    assert_eq!(output(&sandbox, "bash complete exp; bash complete --dry"), "explain\n--dry-run\n");
+}
