@@ -7,6 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use bstr::ByteSlice;
 use tracing::debug_span;
 
 use crate::bind::Bindings;
@@ -117,16 +118,26 @@ impl Engine {
         let mut plan =
             debug_span!("translate").in_scope(|| Plan::new(&bindings, listing, setting))?;
         if dump.is_some() {
-            // Which of the driver's warnings come with a dump depends on how far it has got.
-            let text = if args.has(Opt::PrintPhases) {
-                Some(actions.phases())
-            } else {
-                bindings.describe()
-            };
-            plan.opening = text.filter(|_| plan.opening.is_empty()).ok_or(HandOver::Query)?;
+            let phases = args.has(Opt::PrintPhases);
+            let text = if phases { Some(actions.phases()) } else { bindings.describe() };
+            plan.opening =
+                text.and_then(|it| self.amid_warnings(&whole, it)).ok_or(HandOver::Query)?;
             (plan.steps, plan.depfiles) = Default::default();
         }
+        if toolchain.family == Family::Gcc && self.streams.terminal.is_some() {
+            tell_width(&mut plan);
+        }
         Ok(Planned { actions: Some(actions), plans: vec![plan] })
+    }
+
+    /// A dump of Braid's, between the warnings that the driver prints before and after its own.
+    fn amid_warnings(&self, driver: &Job, dump: Vec<u8>) -> Option<Vec<u8>> {
+        let theirs = self.probe(driver).filter(|listing| listing.accepted)?.opening;
+        let is_warning =
+            |line: &&[u8]| line.contains_str("warning: ") || line.contains_str("note: ");
+        let before = theirs.lines_with_terminator().take_while(is_warning);
+        let after = theirs.lines_with_terminator().skip_while(is_warning).filter(is_warning);
+        Some(bstr::concat(before.chain([&dump[..]]).chain(after)))
     }
 
     fn parse(&self, words: Vec<OsString>, driver: &Job) -> Result<Args, HandOver> {
@@ -141,5 +152,14 @@ impl Engine {
         });
         screen::args(&args, &driver.cwd)?;
         Ok(args)
+    }
+}
+
+/// gcc asks stdin for the terminal's width, and a job's stdin is empty.
+fn tell_width(plan: &mut Plan) {
+    let size = rustix::termios::tcgetwinsize(std::io::stdin());
+    if let (Ok(size), None) = (size, std::env::var_os("COLUMNS")) {
+        let width = ("COLUMNS".into(), Some(size.ws_col.to_string().into()));
+        plan.steps.iter_mut().for_each(|step| step.job.env.push(width.clone()));
     }
 }

@@ -170,7 +170,7 @@ impl Translator<'_> {
     }
 
     fn adjust_clang(&self, words: &mut Vec<OsString>, job: &mut Job) -> Result<(), HandOver> {
-        if words.iter().any(|word| word == "-v") {
+        if words.windows(2).any(|pair| pair[1] == "-v" && pair[0] != "-target-feature") {
             return Err(HandOver::Query);
         }
         if let Some(at) = position_after(words, &["-triple"]) {
