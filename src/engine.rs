@@ -173,7 +173,7 @@ impl Engine {
             program: &job.program,
             argv: &self.scratch.argv(job)?,
             cwd: &job.cwd,
-            env: &[],
+            env: &job.env,
             temp_dir: &std::env::temp_dir(),
             streams: self.streams,
             warm: false,

@@ -1,5 +1,6 @@
 //! `braid build`: every entry of a `compile_commands.json` as one graph.
 
+mod cmake;
 mod database;
 mod order;
 
@@ -36,8 +37,8 @@ impl Engine {
     /// Builds a batch. Each entry is restored from the cache as soon as it is planned.
     pub fn run_batch(&self, batch: Batch, mode: Mode, console: &mut dyn Console) -> Built {
         let start = Instant::now();
-        let prepare = |placed: order::Placed| {
-            let mut units = self.units_of(&placed, mode);
+        let prepare = |(place, placed): (usize, order::Placed)| {
+            let mut units = self.units_of(&placed, place, mode);
             for unit in units.iter_mut().filter(|_| mode != Mode::DryRun) {
                 self.settle(unit, start);
             }
@@ -45,7 +46,7 @@ impl Engine {
         };
         self.interrupt.arm(&self.runner);
         let count = batch.0.len();
-        let entries = batch.0.into_par_iter().with_max_len(8);
+        let entries = batch.0.into_par_iter().enumerate().with_max_len(8);
         let entries: Vec<Vec<Unit>> = self.with_threads(count, || entries.map(prepare).collect());
         // An entry may have become several units, so the waits have to be renumbered.
         let mut firsts = vec![0];
@@ -61,7 +62,7 @@ impl Engine {
         self.run_units(units, mode, start, console)
     }
 
-    fn units_of(&self, placed: &order::Placed, mode: Mode) -> Vec<Unit> {
+    fn units_of(&self, placed: &order::Placed, place: usize, mode: Mode) -> Vec<Unit> {
         if self.interrupt.signal().is_some() {
             return Vec::new();
         }
@@ -78,6 +79,15 @@ impl Engine {
             unit.waits_for.clone_from(&placed.waits_for);
             unit
         };
-        self.plan(&placed.entry.command).plans.into_iter().map(unit).collect()
+        let plans = self.plan_as_cmake(&placed.entry, place);
+        let plans = plans.unwrap_or_else(|| self.plan(&placed.entry.command).plans);
+        plans.into_iter().map(unit).collect()
+    }
+
+    fn plan_as_cmake(&self, entry: &Entry, place: usize) -> Option<Vec<Plan>> {
+        let completed = cmake::Completed::of(entry)?;
+        let [mut plan] = self.plan(&completed.command).plans.try_into().ok()?;
+        completed.hide_depfile(&mut plan, format!("entry-{place}.d").as_ref());
+        plan.handed_over.is_none().then(|| vec![plan])
     }
 }

@@ -14,6 +14,9 @@ use crate::job::{Job, Phase, Tool, Triple, Word};
 impl Compiler {
     /// The compiler itself, run on `args`.
     pub(crate) fn job(&self, family: Family, args: &[OsString], cwd: &Arc<Path>) -> Job {
+        // Compilers prefer this variable to asking the system, so it is set as `cd` would set it.
+        let elsewhere = std::env::current_dir().is_ok_and(|here| here != **cwd);
+        let folder = elsewhere.then(|| ("PWD".into(), Some(cwd.as_os_str().to_owned())));
         Job {
             phase: Phase::Input,
             triple: Triple::new(""),
@@ -21,7 +24,7 @@ impl Compiler {
             program: self.path.clone(),
             called: self.called.clone(),
             args: args.iter().cloned().map(Word::Text).collect(),
-            env: Vec::new(),
+            env: folder.into_iter().collect(),
             cwd: cwd.clone(),
             inputs: Vec::new(),
             outputs: Vec::new(),
@@ -69,7 +72,7 @@ impl Engine {
         let probe = Job {
             args: words.map(|word| Word::Text(word.to_owned())).collect(),
             // gcc would report on make's jobserver, which differs from run to run.
-            env: vec![("MAKEFLAGS".into(), None)],
+            env: [&driver.env[..], &[("MAKEFLAGS".into(), None)]].concat(),
             triple: driver.triple.clone(),
             program: driver.program.clone(),
             called: driver.called.clone(),

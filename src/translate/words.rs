@@ -143,6 +143,7 @@ impl Translator<'_> {
     ) -> Result<Job, HandOver> {
         let cwd = self.setting.whole.cwd.clone();
         let compiler = self.setting.compiler;
+        env.extend_from_slice(&self.setting.whole.env);
         let mut find = |name: &OsStr| {
             self.programs.entry(name.to_owned()).or_insert_with(|| find_program(name, &cwd)).clone()
         };

@@ -18,7 +18,7 @@ fn tally(sandbox: &Sandbox) -> (usize, usize) {
             stats.lines().find(|line| line.contains(label)).unwrap_or_else(|| panic!("{stats}"));
         line.split_whitespace().find_map(|word| word.parse().ok()).unwrap()
     };
-    (number("stored"), number("restored"))
+    (number("ran and stored"), number("hits"))
 }
 
 fn objects(run: &Run) -> Vec<(&PathBuf, &(bool, Vec<u8>))> {
@@ -59,7 +59,8 @@ fn cmake_builds_libuv() {
         .assert_own()
         .assert_success();
     // The launcher's results serve the batch, and the other way round.
-    sandbox.braid("build").assert_all("cached");
+    let run = sandbox.braid("build");
+    assert!(!run.assert_all("cached").files.keys().any(|path| path.ends_with("timer.c.o.d")));
 }
 
 #[test]
@@ -72,6 +73,10 @@ fn cmake_builds_googletest() {
     );
     let sandbox = Sandbox::new(&[("src/t.cc", test), ("src/CMakeLists.txt", &lists)]);
     compare(&sandbox, &format!("CC=gcc-12 CXX=g++-12 cmake src {LAUNCHERS} && make -j2"), 3);
+    sandbox.sh("cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON src && make clean").assert_success();
+    sandbox.braid("build").assert_all("cached");
+    assert!(sandbox.read("CMakeFiles/t.dir/t.cc.o.d").contains("gtest.h"));
+    assert!(!sandbox.sh("make").assert_success().output().contains("Building"));
     assert!(sandbox.sh("./t").assert_success().output().contains("PASSED  ] 1 test"));
 }
 
