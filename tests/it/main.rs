@@ -1,8 +1,8 @@
 //! Braid as users run it, with the real compilers as the oracle.
 
-mod caching;
 mod archs;
 mod batch;
+mod caching;
 mod driver;
 mod interface;
 mod observer;
