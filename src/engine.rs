@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::ops::ControlFlow;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,6 +13,7 @@ use crate::job::{Job, Tool};
 use crate::outcome::{Outcome, Printed};
 use crate::parse::response;
 use crate::process::{Finished, Request, Runner, Streams};
+use crate::remote::Remote;
 use crate::scratch::Scratch;
 use crate::settings::Settings;
 
@@ -28,6 +30,7 @@ pub struct Engine {
     pub(crate) settings: Settings,
     pub(crate) runner: Arc<Runner>,
     pub(crate) cache: Option<Cache>,
+    pub(crate) remote: Option<Arc<Remote>>,
     pub(crate) scratch: Scratch,
     pub(crate) streams: Streams,
     pub(crate) interrupt: Interrupt,
@@ -47,7 +50,7 @@ pub(crate) struct Done {
 }
 
 impl Done {
-    fn cached(printed: Printed) -> Self {
+    pub fn cached(printed: Printed) -> Self {
         let status = Ok(ExitStatus::default());
         Self { status, printed, outcome: Outcome::Cached, reason: None, not_stored: None }
     }
@@ -71,7 +74,10 @@ impl Engine {
             let (max_size, observe) = (settings.cache_size, settings.observe);
             Cache::new(cache::Options { dir, max_size, observe })
         });
+        let folder = settings.cache_dir.as_deref().filter(|_| settings.cache);
+        let remote = folder.and_then(|folder| Remote::new(&settings.remote, folder)).map(Arc::new);
         Self {
+            remote,
             runner: Arc::new(Runner::new(settings.warm)),
             cache,
             settings,
@@ -88,6 +94,7 @@ impl Engine {
         let mut engine = Self::new(settings);
         engine.streams = Streams::detect();
         engine.interrupt.allow();
+        engine.interrupt.remote = engine.remote.as_ref().map(Arc::downgrade).unwrap_or_default();
         engine
     }
 
@@ -107,7 +114,7 @@ impl Engine {
     /// The job's result. `miss` is from an earlier [`Self::recall`], if there was one. `reused`
     /// says that the build runs the tool often enough to keep it warm.
     pub(crate) fn perform(&self, job: &Job, miss: Option<Miss>, reused: bool) -> Done {
-        match miss.map_or_else(|| self.recall(job), |miss| Err(Some(miss))) {
+        match miss.map_or_else(|| self.recall_anywhere(job), |miss| Err(Some(miss))) {
             Ok(done) => done,
             Err(miss) => self.run_and_store(job, miss, reused),
         }
@@ -123,13 +130,18 @@ impl Engine {
     }
 
     fn run_and_store(&self, job: &Job, miss: Option<Miss>, reused: bool) -> Done {
+        let _core = match self.offload(job, miss.as_ref()) {
+            ControlFlow::Break(done) => return done,
+            ControlFlow::Continue(core) => core,
+        };
         let context = self.context();
         let stores = self.cache.as_ref().zip(miss.as_ref());
         let observe = miss.as_ref().is_some_and(Miss::is_observed);
         let finished = self.launch(job, reused, observe);
         let succeeded = finished.as_ref().ok().filter(|finished| finished.status.success());
         let refusal = stores.zip(succeeded).and_then(|((cache, miss), finished)| {
-            cache.store(job, miss, finished, &context).err().map(|why| why.to_string())
+            let stored = cache.store(job, miss, finished, &context);
+            stored.map(|_| self.publish(job, miss)).err().map(|why| why.to_string())
         });
         Done { not_stored: refusal, ..Done::ran(finished, miss.map(|miss| miss.reason)) }
     }
@@ -196,6 +208,7 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        self.remote.iter().for_each(|remote| remote.finish());
         self.interrupt.disarm();
         self.cache.iter().for_each(Cache::finish);
     }

@@ -1,18 +1,21 @@
 //! Turns Ctrl-C and its kin into an orderly stop: tools are signalled, and the build winds down.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 
 use crate::process::{self, Runner};
+use crate::remote::Remote;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Interrupt {
     allowed: bool,
     listener: OnceLock<Option<Handle>>,
     signal: Arc<AtomicUsize>,
+    /// A server whose answers are no longer awaited after a signal.
+    pub remote: Weak<Remote>,
 }
 
 impl Interrupt {
@@ -38,9 +41,11 @@ impl Interrupt {
             signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)?;
         }
         let (handle, runner) = (signals.handle(), Arc::downgrade(runner));
+        let remote = self.remote.clone();
         std::thread::Builder::new().spawn(move || {
             for signal in &mut signals {
                 runner.upgrade().inspect(|runner| runner.stop(signal));
+                remote.upgrade().inspect(|remote| remote.stop());
             }
         })?;
         Ok(handle)

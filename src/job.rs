@@ -136,7 +136,7 @@ impl Tool {
 }
 
 /// A file that a job reads or writes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum File {
     /// A path as the command spells it, so relative to the job's folder unless absolute.
     Named(PathBuf),
@@ -158,7 +158,7 @@ impl File {
 }
 
 /// One word of a job's command line.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Word {
     /// Passed as it is.
     Text(OsString),
@@ -186,7 +186,7 @@ impl Word {
 }
 
 /// One run of one tool.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     /// The last phase that the job does.
     pub phase: Phase,

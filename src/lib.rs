@@ -30,6 +30,7 @@ pub mod job;
 pub mod outcome;
 mod plan;
 pub mod process;
+pub mod remote;
 pub mod scratch;
 mod settings;
 #[cfg(test)]

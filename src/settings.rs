@@ -1,10 +1,13 @@
 //! Braid's own settings, from flags, `BRAID_*` variables and `braid.toml`, in that order of rank.
 
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytesize::ByteSize;
+
+use crate::remote;
 
 /// How a build is run. None of it changes the result, except `share_headers`.
 #[derive(Clone, Debug)]
@@ -29,6 +32,8 @@ pub struct Settings {
     pub report: Option<PathBuf>,
     /// Which of Braid's own log messages to print, such as `debug`.
     pub log: Option<String>,
+    /// The server for a shared cache and remote execution, if there is one.
+    pub remote: remote::Config,
 }
 
 impl Default for Settings {
@@ -44,6 +49,7 @@ impl Default for Settings {
             share_headers: false,
             report: None,
             log: None,
+            remote: remote::Config::default(),
         }
     }
 }
@@ -61,6 +67,9 @@ pub enum BadSetting {
     /// The value is not of the kind described.
     #[error("expected {0}")]
     Expected(&'static str),
+    /// The value is not a server's address.
+    #[error(transparent)]
+    Address(#[from] remote::BadAddress),
 }
 
 impl Settings {
@@ -110,6 +119,22 @@ impl Settings {
             "share_headers" => self.share_headers = switch()?,
             "report" => self.report = Some(path()),
             "log" => self.log = Some(text.to_owned()),
+            "remote" => self.remote.address = Some(text.parse()?),
+            "remote_instance" => self.remote.instance = text.to_owned(),
+            "remote_read_only" => self.remote.read_only = switch()?,
+            "remote_exec" => self.remote.exec = switch()?,
+            "remote_jobs" => self.remote.jobs = parse(text, "a whole number above 0")?,
+            "remote_platform" => {
+                self.remote.platform = text.parse().map_err(BadSetting::Expected)?
+            }
+            "remote_headers_file" => self.remote.headers_file = Some(path()),
+            "remote_ca" => self.remote.ca = Some(path()),
+            "remote_certificate" => self.remote.certificate = Some(path()),
+            "remote_key" => self.remote.key = Some(path()),
+            "remote_timeout" => {
+                let seconds: NonZeroU16 = parse(text, "a whole number of seconds above 0")?;
+                self.remote.timeout = Duration::from_secs(seconds.get().into());
+            }
             _ => return Err(BadSetting::Unknown),
         }
         Ok(())

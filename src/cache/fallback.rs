@@ -91,6 +91,8 @@ const VARIABLES: &[&str] = &[
 #[derive(Clone, Debug)]
 pub(super) struct Survey {
     pub digest: Digest,
+    /// The same before the tool's stamps went in, which mean nothing on another machine.
+    pub without_code: Digest,
     /// The files that went into the digest, to tell whether they change under the job.
     files: Vec<FileFact>,
 }
@@ -133,7 +135,7 @@ fn admit(job: &Job) -> Result<(), NotStored> {
 }
 
 /// The job that only preprocesses what `job` compiles, or `None` if there is nothing to preprocess.
-fn preprocessing(job: &Job) -> Result<Option<Job>, NotStored> {
+pub(super) fn preprocessing(job: &Job) -> Result<Option<Job>, NotStored> {
     const ACTIONS: [&str; 7] =
         ["-Eonly", "-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm", "-fsyntax-only", "-E"];
     // These would hide line markers, text or the warning about the clock.
@@ -178,7 +180,11 @@ fn preprocessing(job: &Job) -> Result<Option<Job>, NotStored> {
 }
 
 /// Runs the preprocessor, adds its messages and depfile to `fields`, and returns its text.
-fn preprocess(run: &Job, fields: &mut Fields, cx: &Context) -> Result<Vec<u8>, NotStored> {
+pub(super) fn preprocess(
+    run: &Job,
+    fields: &mut Fields,
+    cx: &Context,
+) -> Result<Vec<u8>, NotStored> {
     let failed = |_| needs("a source that the preprocessor rejects");
     let argv: Vec<OsString> = cx.scratch.argv(run).map_err(failed)?;
     let request = Request {
@@ -306,12 +312,13 @@ impl Survey {
             let contents = Contents::Hashed { digest, settled };
             known.push(FileFact { path, stamp, contents, dated: false });
         }
+        let without_code = fields.digest();
         for path in code(job).into_iter().map(owned) {
             let Some(stamp) = view.stamp(&path) else { continue };
             fields.value(&stamp);
             known.push(FileFact { path, stamp, contents: Contents::Code, dated: false });
         }
-        Ok(Self { digest: fields.digest(), files: known })
+        Ok(Self { digest: fields.digest(), without_code, files: known })
     }
 
     /// The facts to store with a result, provided that no surveyed file changed under the job.

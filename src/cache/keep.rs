@@ -99,6 +99,7 @@ impl Cache {
             let entry = Entry::new(job, facts, outputs, printed, cx);
             let record = Record::new(ticket.key.digest, &entry).ok_or(NotStored::TooLarge)?;
             self.store.prepend(ticket.key.digest, &record, None)?;
+            self.signpost(ticket.key.digest, ticket.shared.as_ref());
             Ok(Evidence { facts: entry.facts, side, observed })
         });
         if !job.tool.is_driver() {

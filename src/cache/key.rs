@@ -120,8 +120,11 @@ impl Key {
         // A driver only asks whether its inputs exist.
         let read = job.inputs.iter().filter(|_| !job.tool.is_driver());
         let inputs = read.map(|input| input_digest(job, input, files, cx));
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        Ok(Self::of(job, inputs.collect::<Result<_, _>>()?))
+    }
 
+    /// The key of `job` if its declared inputs have these contents.
+    pub(super) fn of(job: &Job, inputs: Vec<Digest>) -> Self {
         let mut fields = Fields::new("key");
         fields.value(&(VERSION, job.phase, job.tool, &job.triple, &inputs));
         fields
@@ -147,7 +150,7 @@ impl Key {
                 Word::Private { prefix, .. } => fields.value(&3u8).bytes(bytes_of(prefix)),
             };
         }
-        Ok(Self { digest: fields.digest(), inputs })
+        Self { digest: fields.digest(), inputs }
     }
 
     /// A key of its own for the same job under some further condition.

@@ -10,6 +10,7 @@ use super::history::History;
 use super::key::{self, Key};
 use super::policy::{NotStored, admit};
 use super::record::Record;
+use super::relocate::Shared;
 use super::{Cache, Context, Evidence, outputs};
 use crate::job::{File, Job, Phase};
 use crate::outcome::{Cost, Printed};
@@ -51,7 +52,8 @@ pub struct Miss {
 #[derive(Clone, Debug)]
 pub(super) struct Ticket {
     pub key: Key,
-
+    /// How other checkouts and machines know the job. A plain hit does not work it out.
+    pub shared: Option<Shared>,
     /// What went into the key in place of observation.
     pub survey: Option<Survey>,
 }
@@ -109,15 +111,20 @@ impl Cache {
             admit(job)?;
         }
         if found.is_ok() || (self.options.observe && cx.runner.can_observe(&job.program)) {
-            return Ok((Box::new(Ticket { key, survey: None }), found));
+            let shared =
+                (found.is_err() && !job.tool.is_driver()).then(|| Shared::new(job, &key, salt));
+            let borrow = || self.borrow(job, key.digest, shared.as_ref()?, cx);
+            let found = found.or_else(|objection| borrow().ok_or(objection));
+            return Ok((Box::new(Ticket { key, shared, survey: None }), found));
         }
         let survey = Survey::take(job, &self.files, cx)?;
+        let shared = Some(Shared::fixed(&key, survey.without_code));
         let key = key.salted(&survey.digest.0);
         let found = self.find(job, key.digest, cx);
-        Ok((Box::new(Ticket { key, survey: Some(survey) }), found))
+        Ok((Box::new(Ticket { key, shared, survey: Some(survey) }), found))
     }
 
-    fn find(&self, job: &Job, key: Digest, cx: &Context) -> Found {
+    pub(super) fn find(&self, job: &Job, key: Digest, cx: &Context) -> Found {
         let mut view = self.files.view(&job.cwd);
         let mut objection = None;
         for record in self.store.manifest(key) {

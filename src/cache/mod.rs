@@ -21,6 +21,7 @@ mod lookup;
 mod outputs;
 mod policy;
 mod record;
+pub(crate) mod relocate;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -75,7 +75,10 @@ pub(super) fn run(
     // Asking the system what it has to spare is not worth it for a single job.
     let (limits, jobserver) = match waiting {
         0 | 1 => (Limits { slots: 1, memory: u64::MAX }, None),
-        _ => (Limits { slots: engine.slots(), memory: machine::memory() }, Jobserver::of_parent()),
+        _ => (
+            Limits { slots: engine.slots() + engine.workers(), memory: machine::memory() },
+            Jobserver::of_parent(),
+        ),
     };
     let records = dag.iter().map(|(id, _)| record(&dag, id, &states[id.index()])).collect();
     let mut build = Build {

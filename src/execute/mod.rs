@@ -3,6 +3,7 @@
 mod build;
 mod ending;
 mod machine;
+mod server;
 mod slots;
 mod unit;
 
@@ -82,12 +83,13 @@ impl Engine {
     /// Runs what is left of `units`, in a build that began at `start`.
     pub(crate) fn run_units(
         &self,
-        units: Vec<Unit>,
+        mut units: Vec<Unit>,
         mode: Mode,
         start: Instant,
         console: &mut dyn Console,
     ) -> Built {
         let _span = tracing::debug_span!("execute").entered();
+        self.settle_remotely(&mut units, start);
         build::run(self, units, mode, start, console)
     }
 

@@ -20,6 +20,7 @@ use crate::command::Command;
 use crate::engine::Engine;
 use crate::execute::{Mode, cannot_run};
 use crate::job::Job;
+use crate::remote::worker;
 use crate::settings::Settings;
 use crate::toolchain::{Compiler, is_compiler_name};
 
@@ -41,6 +42,10 @@ fn run() -> Outcome {
     let cwd = std::env::current_dir().map_err(|error| format!("no current folder: {error}"))?;
     let mut words = std::env::args_os();
     let called = words.next().unwrap_or_default();
+    let mut words = words.peekable();
+    if words.next_if_eq(worker::OPTION).is_some() {
+        return worker::serve(&cwd).map(|()| ExitCode::SUCCESS);
+    }
     let cli = if is_compiler_name(&called) {
         let real = Compiler::behind(called.as_ref(), &cwd)
             .ok_or_else(|| format!("found no {} on PATH but Braid's own link", called.display()))?;
@@ -48,7 +53,8 @@ fn run() -> Outcome {
     } else {
         Cli::read(words.collect()).unwrap_or_else(|error| error.exit())
     };
-    let settings = settings(&cli.options, &cwd);
+    let mut settings = settings(&cli.options, &cwd);
+    choose_server(&cli.options, &mut settings)?;
     match cli.task {
         None => compile(cli.words, &cli.options, settings, &cwd),
         Some(Task::Build { path, files, keep_going }) => {
@@ -98,6 +104,22 @@ fn settings(options: &Options, cwd: &Path) -> Settings {
         None => {}
     }
     settings
+}
+
+fn choose_server(options: &Options, settings: &mut Settings) -> Result<(), Box<dyn Error>> {
+    let remote = &mut settings.remote;
+    if let Some(address) = &options.remote {
+        remote.address = Some(address.parse().map_err(|error| format!("--remote: {error}"))?);
+    }
+    remote.read_only |= options.remote_read_only;
+    remote.exec |= options.remote_exec;
+    if options.remote_exec && remote.address.is_none() {
+        return Err("--remote-exec needs a server: give --remote or set BRAID_REMOTE".into());
+    }
+    if options.remote_exec && !settings.cache {
+        return Err("--remote-exec needs the cache, which checks the workers' results".into());
+    }
+    Ok(())
 }
 
 fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Path) -> Outcome {

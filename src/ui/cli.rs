@@ -63,6 +63,16 @@ pub struct Options {
     /// Also share precompiled headers where the objects may not be byte-identical
     #[arg(long, global = true)]
     pub share_headers: bool,
+    /// Share the cache through a Remote Execution API server (grpc://HOST:PORT or grpcs://...)
+    // Text, because clap would repeat a bad value, which may hold a password.
+    #[arg(long, value_name = "URL", global = true)]
+    pub remote: Option<String>,
+    /// Take results from the server, but store none there
+    #[arg(long, global = true)]
+    pub remote_read_only: bool,
+    /// Also compile on the server's workers
+    #[arg(long, global = true)]
+    pub remote_exec: bool,
 }
 
 /// What Braid can do besides one compiler command.

@@ -9,5 +9,7 @@ mod observer;
 mod processes;
 mod projects;
 mod serial;
+mod relocation;
+mod remote;
 mod support;
 mod ui;

@@ -1,0 +1,103 @@
+//! A shared cache and remote workers, over the Remote Execution API v2.
+//!
+//! Both deliver the local cache's own entries, whose facts are checked on this machine before
+//! anything is written. A server can therefore waste time, but not make a result stale. No thread,
+//! file or socket is touched until a job misses the local cache.
+
+mod client;
+mod config;
+mod dispatch;
+mod fetch;
+mod lanes;
+mod order;
+pub(crate) mod worker;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+pub use config::{Address, BadAddress, Config, Platform};
+
+use self::client::{Blob, Client, Fault, Health, LARGEST_BLOB, Parcel, Service};
+pub(crate) use self::lanes::Lane;
+use self::lanes::Lanes;
+use crate::cache::{Cache, Context, Miss};
+use crate::job::{Job, Phase};
+
+/// One build's handle on the server. Nothing in it ever fails a build.
+pub(crate) struct Remote {
+    address: Address,
+    config: Config,
+    /// Where faults are remembered.
+    memory: PathBuf,
+    health: OnceLock<Arc<Health>>,
+    client: OnceLock<Option<Client>>,
+    lanes: Lanes,
+    /// Braid itself, which runs the jobs on the workers.
+    helper: OnceLock<Option<Blob>>,
+}
+
+/// Whether a job's result is worth a round trip. Assembling or joining slices is quicker.
+pub(crate) fn is_shared(job: &Job) -> bool {
+    let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
+    !job.tool.is_driver() && (is_first || job.phase == Phase::Link)
+}
+
+impl Remote {
+    /// `None` unless `config` names a server.
+    pub fn new(config: &Config, cache_dir: &Path) -> Option<Self> {
+        Some(Self {
+            address: config.address.clone()?,
+            config: config.clone(),
+            memory: cache_dir.join("braid-remote"),
+            health: OnceLock::new(),
+            client: OnceLock::new(),
+            lanes: Lanes::default(),
+            helper: OnceLock::new(),
+        })
+    }
+
+    fn health(&self) -> &Arc<Health> {
+        self.health
+            .get_or_init(|| Arc::new(Health::recall(&self.address, &self.config, &self.memory)))
+    }
+
+    /// The connection, made on first use, as long as `service` has not been given up on.
+    fn client(&self, service: Service) -> Option<&Client> {
+        let health = self.health();
+        let connect = || {
+            let client = Client::connect(&self.address, &self.config, health);
+            client.inspect_err(|fault| health.report(Service::Cache, fault)).ok()
+        };
+        health.has(service).then(|| self.client.get_or_init(connect).as_ref()).flatten()
+    }
+
+    /// Starts to upload the result that was just stored for `miss`.
+    pub fn publish(&self, cache: &Cache, job: &Job, miss: &Miss, cx: &Context) {
+        if self.config.read_only || !is_shared(job) {
+            return;
+        }
+        let Some(client) = self.client(Service::Uploads) else { return };
+        if !client.accepts_results() {
+            let fault = Fault::Setup("the server takes no results from this client".into());
+            return self.health().report(Service::Uploads, &fault);
+        }
+        let Some((key, shipment)) = miss.shared_key().zip(cache.export(job, miss, cx)) else {
+            return;
+        };
+        let load = cache.loader(&shipment, LARGEST_BLOB);
+        client.publish(key, move || {
+            let blobs = load()?.into_iter().map(Blob::new).collect();
+            Some(Parcel { entry: Blob::new(shipment.encode()?), blobs })
+        });
+    }
+
+    /// Ends every call at once, for an interrupt.
+    pub fn stop(&self) {
+        self.health().abandon(Service::Cache);
+    }
+
+    /// Ends a build: waits a bounded time for its uploads.
+    pub fn finish(&self) {
+        self.client.get().into_iter().flatten().for_each(Client::flush);
+    }
+}
