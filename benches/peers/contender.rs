@@ -23,6 +23,8 @@ pub enum Driver {
     CMake,
     /// `braid build`, on a `compile_commands.json`.
     Batch,
+    /// One compiler command, given to Braid's library.
+    Library,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,13 +89,18 @@ impl Contender {
     fn prefix(&self) -> Vec<String> {
         match self.launcher {
             Launcher::None => Vec::new(),
+            Launcher::Braid if self.driver == Driver::Library => {
+                vec![
+                    std::env::current_exe().unwrap().display().to_string(),
+                    crate::library::OPTION.into(),
+                ]
+            }
             Launcher::Braid => {
                 let binary = std::env::var("BRAID_BENCH_BINARY");
                 let binary =
                     fs::canonicalize(binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid")));
                 let mut words = vec![binary.expect("Braid's binary exists").display().to_string()];
                 words.extend((self.driver == Driver::Batch).then(|| "build".into()));
-                words.extend(["--jobs".into(), JOBS.into()]);
                 [words, self.options.clone()].concat()
             }
             peer => vec![tool(peer.name())],
@@ -118,7 +125,7 @@ impl<'a> Entrant<'a> {
         let ninja =
             |option: &str, path| vec![tool("ninja"), format!("-j{JOBS}"), option.into(), path];
         let argv = match contender.driver {
-            Driver::Command => [prefix, project.command()].concat(),
+            Driver::Command | Driver::Library => [prefix, project.command()].concat(),
             Driver::Ninja => ninja("-f", write_ninja(site, number, &prefix)),
             Driver::CMake => ninja("-C", configure(site, number, &prefix)),
             Driver::Batch => [prefix, vec![write_database(site)]].concat(),
@@ -138,7 +145,8 @@ impl<'a> Entrant<'a> {
         }
         // Keeps clear of any sccache daemon of the user's. zccache does so by its cache folder.
         command.env("SCCACHE_SERVER_UDS", self.cache.with_extension("socket"));
-        command.env("BRAID_REPORT", "/dev/stdout");
+        // As variables, so that a launcher's command line is the one that users have.
+        command.env("BRAID_JOBS", JOBS).env("BRAID_REPORT", "/dev/stdout");
         command
     }
 

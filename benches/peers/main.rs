@@ -5,6 +5,7 @@
 
 mod contender;
 mod corpus;
+mod library;
 mod race;
 mod report;
 mod rows;
@@ -40,6 +41,9 @@ fn checkout(path: &str) -> PathBuf {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == library::OPTION) {
+        return library::build(std::env::args_os().skip(2).collect());
+    }
     let options = Options::parse();
     let mut rows = rows::all();
     let filters = &options.filters;

@@ -1,4 +1,4 @@
-//! Braid in an existing project: as CMake's launcher, and on a compilation database.
+//! Braid in an existing project: as CMake's launcher, on a compilation database, and as a library.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -70,13 +70,15 @@ fn database(entries: usize) -> impl Fn(usize) -> Vec<Line> {
 }
 
 pub fn rows() -> Vec<Row> {
-    let ninja = Launcher::None.by(Driver::Ninja);
-    let batch = cold(Lua, "-O0 -g", [Braid.by(Driver::Batch), ninja], Target::None);
+    let lua = |driver| {
+        cold(Lua, "-O0 -g", [Braid.by(driver), Launcher::None.by(Driver::Ninja)], Target::None)
+    };
     vec![
         Row::new("cmake/empty", "libuv by CMake, as launcher, empty cache", 3, cmake(false)),
         Row::new("cmake/full", "libuv by CMake, as launcher, all cached", 11, cmake(true)),
-        Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, batch),
+        Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, lua(Driver::Batch)),
         Row::new("batch/small", "`braid build`, 300 entries, all cached", 5, database(300)),
         Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 2, database(10_000)),
+        Row::new("library/cold", "the library, Lua `-O0 -g`, empty cache", 5, lua(Driver::Library)),
     ]
 }
