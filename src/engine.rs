@@ -123,7 +123,7 @@ impl Engine {
     /// Runs the job even if it has a stored result, and stores the new one in front of that.
     pub(crate) fn perform_afresh(&self, job: &Job, reason: &str) -> Done {
         let miss = self.cache.as_ref().map(|cache| match cache.lookup(job, &self.context()) {
-            Lookup::Hit(hit) => cache.decline(job, hit, reason),
+            Lookup::Hit(hit) => cache.decline(job, hit, reason, &self.context()),
             Lookup::Miss(miss) => miss,
         });
         self.run_and_store(job, miss, false)

@@ -5,8 +5,9 @@ use foldhash::HashMap;
 use rustix::fs::FileType;
 
 use super::facts::{Answer, Contents, Facts, FileFact, Gap, variable_digest};
-use super::files::{Moment, SECOND, View, as_path, file_type};
+use super::files::{Moment, SECOND, as_path, file_type};
 use super::policy::shown;
+use super::view::View;
 use crate::job::Job;
 use crate::process::Stamp;
 
@@ -25,6 +26,8 @@ pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(),
         }
     }
     let now = Moment::now();
+    // These come first because resolving a path also yields its stamp, but they explain the least.
+    let wrong = facts.answers.iter().find(|(path, answer)| !view.confirms(path, answer));
     if let Some(path) = facts.gaps.iter().find_map(|gap| appeared(gap, view, now)) {
         return Err(explain_new(&path, &facts.files));
     }
@@ -39,7 +42,7 @@ pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(),
     if let Some(path) = regrouped(&facts.files, &moved) {
         return Err(say(path, "was linked to or parted from another file"));
     }
-    match facts.answers.iter().find(|(path, answer)| !answer.holds(view.locate(path))) {
+    match wrong {
         None => Ok(()),
         Some((path, Answer::Permitted { .. })) => Err(say(path, "came, went or changed its mode")),
         Some((path, _)) => Err(say(path, "leads somewhere else")),
@@ -47,7 +50,7 @@ pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(),
 }
 
 fn appeared(gap: &Gap, view: &mut View, now: Moment) -> Option<Vec<u8>> {
-    let folder = view.stamp(&gap.folder)?;
+    let folder = view.folder_stamp(&gap.folder)?;
     if gap.stamp == Some(folder) {
         return None;
     }

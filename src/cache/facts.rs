@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
@@ -12,7 +12,8 @@ use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Digest, Fields};
-use super::files::{Moment, View, file_type};
+use super::files::{Moment, file_type};
+use super::view::View;
 use crate::job::Job;
 use crate::process::Stamp;
 
@@ -74,20 +75,6 @@ pub(crate) fn owned(path: PathBuf) -> BString {
     path.into_os_string().into_vec().into()
 }
 
-impl Answer {
-    /// Whether the system would answer the same now.
-    pub fn holds(&self, path: &Path) -> bool {
-        match self {
-            Self::Permitted { mode, granted } => {
-                let mode = rustix::fs::Access::from_bits_retain((*mode).into());
-                rustix::fs::access(path, mode).is_ok() == *granted
-            }
-            Self::Link(target) => fs::read_link(path).ok().map(owned) == *target,
-            Self::Resolved(real) => fs::canonicalize(path).is_ok_and(|now| owned(now) == *real),
-        }
-    }
-}
-
 impl Gap {
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.names.split_str(b"\0").filter(|name| !name.is_empty())
@@ -110,10 +97,10 @@ pub(super) fn find_gaps(
     for path in absent {
         let path = path.as_ref();
         let mut cuts = path.rfind_iter("/").map(|slash| slash + 1).chain([0]);
-        let (cut, stamp) = cuts
-            .find_map(|cut| Some((cut, view.stamp(&path[..cut])?)))
-            .filter(|(_, stamp)| file_type(stamp) == FileType::Directory)
-            .ok_or(path)?;
+        let is_folder = |stamp: &Stamp| file_type(stamp) == FileType::Directory;
+        let nearest =
+            cuts.find_map(|cut| Some((cut, view.folder_stamp(&path[..cut]).filter(is_folder)?)));
+        let (cut, stamp) = nearest.ok_or(path)?;
         let (folder, name) = path.split_at(cut);
         // A folder's stamp vouches only for names that are not in it. A dangling link is.
         let first = &path[..cut + name.find_byte(b'/').unwrap_or(name.len())];

@@ -14,6 +14,7 @@ use rustix::fs::FileType;
 
 use super::digest::{Digest, Fields};
 use super::store::Store;
+use super::view::{Looks, View};
 use crate::process::Stamp;
 
 /// From this size on, a file's digest is worth a note in the store.
@@ -63,12 +64,10 @@ impl Moment {
     }
 }
 
-type Stamps = RwLock<HashMap<Box<[u8]>, Option<Stamp>>>;
-
 /// What all the threads of a build have learnt about files.
 pub(crate) struct Files {
     store: Arc<Store>,
-    stamps: Mutex<Arc<Stamps>>,
+    looks: Mutex<Arc<Looks>>,
     /// Holds only stamps that had settled when the file was read.
     digests: RwLock<HashMap<Stamp, Digest>>,
 }
@@ -124,22 +123,22 @@ fn hash(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
 
 impl Files {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, stamps: Mutex::default(), digests: RwLock::default() }
+        Self { store, looks: Mutex::default(), digests: RwLock::default() }
     }
 
     /// A view that shares its answers with the rest of the build.
     pub(super) fn view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
-        View { stamps: self.stamps.lock().unwrap().clone(), ..self.fresh_view(cwd) }
+        View::new(self, cwd, self.looks.lock().unwrap().clone())
     }
 
     /// A view that takes nothing from earlier looks.
     pub(super) fn fresh_view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
-        View { files: self, cwd, stamps: Arc::default(), buffer: Vec::new(), effort: 0 }
+        View::new(self, cwd, Arc::default())
     }
 
     /// Makes later views look again, because files may have been written.
     pub(super) fn forget_stamps(&self) {
-        *self.stamps.lock().unwrap() = Arc::default();
+        *self.looks.lock().unwrap() = Arc::default();
     }
 
     /// Takes in the digests of settled stamps.
@@ -152,7 +151,7 @@ impl Files {
         self.store.note(note_name(stamp))
     }
 
-    fn remembered(&self, stamp: &Stamp) -> Option<Digest> {
+    pub(super) fn remembered(&self, stamp: &Stamp) -> Option<Digest> {
         self.digests.read().unwrap().get(stamp).copied()
     }
 
@@ -184,56 +183,5 @@ impl Files {
             self.store.set_note(name, &(before + time));
         }
         before + time >= WORTH_HASHING
-    }
-}
-
-/// The file system as one job sees it from its folder. Each path is looked at once.
-pub(super) struct View<'a> {
-    pub files: &'a Files,
-    cwd: &'a Path,
-    stamps: Arc<Stamps>,
-    buffer: Vec<u8>,
-    /// Roughly the microseconds spent on work that up-to-date stamps would have saved.
-    pub effort: u64,
-}
-
-impl View<'_> {
-    /// The absolute form of the path that `folder` and `name` spell together.
-    fn join(&mut self, folder: &[u8], name: &[u8]) {
-        self.buffer.clear();
-        if folder.first().or(name.first()) != Some(&b'/') {
-            self.buffer.extend_from_slice(bytes_of(self.cwd));
-            self.buffer.push(b'/');
-        }
-        self.buffer.extend_from_slice(folder);
-        self.buffer.extend_from_slice(name);
-    }
-
-    pub fn locate(&mut self, path: &[u8]) -> &Path {
-        self.join(b"", path);
-        as_path(&self.buffer)
-    }
-
-    pub fn stamp(&mut self, path: &[u8]) -> Option<Stamp> {
-        self.stamp_in(b"", path)
-    }
-
-    /// `folder` is empty or ends in a slash.
-    pub fn stamp_in(&mut self, folder: &[u8], name: &[u8]) -> Option<Stamp> {
-        self.join(folder, name);
-        if let Some(known) = self.stamps.read().unwrap().get(&self.buffer[..]) {
-            return *known;
-        }
-        let stamp = stat(as_path(&self.buffer));
-        self.stamps.write().unwrap().insert(self.buffer[..].into(), stamp);
-        stamp
-    }
-
-    pub fn digest(&mut self, path: &[u8], stamp: &Stamp, keep: bool) -> Option<Digest> {
-        let files = self.files;
-        files.remembered(stamp).or_else(|| {
-            self.effort += 10 + stamp.size / 2000;
-            files.digest(self.locate(path), stamp, keep)
-        })
     }
 }

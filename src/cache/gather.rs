@@ -10,12 +10,13 @@ use rustix::fs::FileType;
 
 use super::Context;
 use super::facts::{Answer, Contents, Facts, FileFact, find_gaps, owned, variable};
-use super::files::{Files, LARGE, Moment, SECOND, View};
+use super::files::{Files, LARGE, Moment, SECOND};
 use super::files::{as_path, bytes_of, compares_times, file_type, stat};
 use super::policy::{Dating, IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
 use super::policy::{dating, shown, special};
+use super::view::View;
 use crate::job::{Job, Tool};
-use crate::process::{Access, Observation, Stamp};
+use crate::process::{Access, Observation, Stamp, Unobserved};
 
 /// A path that a job changed, other than its declared files and its temporaries.
 pub(super) struct Touched<'a> {
@@ -65,6 +66,14 @@ impl<'a> Accesses<'a> {
         // Spares nearly every path a slow comparison by components.
         let own_names: HashSet<_> =
             first_change.keys().chain(&outputs).map(|p| p.file_name()).collect();
+
+        // A tool that calls the kernel itself seems to read nothing, not even its input.
+        if let Some(input) = job.inputs.first() {
+            let name = input.name().file_name();
+            if !observed.paths.iter().any(|(path, _)| path.file_name() == name) {
+                return Err(Unobserved::Unavailable.into());
+            }
+        }
 
         let mut sorted = Self::default();
         let mut places = HashMap::default();

@@ -158,7 +158,7 @@ impl Cache {
             }
             let digest = match read.get(bytes_of(input.name())) {
                 Some(digest) => *digest,
-                None => input_digest(job, input, &self.files, cx)?,
+                None => input_digest(job, input, self, cx)?,
             };
             if digest != *keyed {
                 return Err(NotStored::Changed(shown(input.name())));

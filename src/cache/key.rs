@@ -3,11 +3,11 @@
 use bstr::{BString, ByteSlice};
 use rustix::fs::FileType;
 
-use super::Context;
 use super::digest::{Digest, Fields};
-use super::files::{Files, bytes_of, file_type, stat};
+use super::files::{bytes_of, file_type, stat};
 use super::policy::{NotStored, Special, has_prefix, shown, special};
 use super::record::VERSION;
+use super::{Cache, Context};
 use crate::job::{File, Job, Phase, Tool, Word};
 
 /// The name under which a job's results are stored.
@@ -96,9 +96,12 @@ fn add_file(fields: &mut Fields, file: &File) {
 pub(super) fn input_digest(
     job: &Job,
     input: &File,
-    files: &Files,
+    cache: &Cache,
     cx: &Context,
 ) -> Result<Digest, NotStored> {
+    if let Some(digest) = cache.deferred.digest(input) {
+        return Ok(digest);
+    }
     let unreadable = || NotStored::Unreadable(shown(input.name()));
     let path = cx.scratch.locate(job, input).map_err(|_| unreadable())?;
     match special(bytes_of(&path)) {
@@ -110,16 +113,20 @@ pub(super) fn input_digest(
     match file_type(&stamp) {
         // What the job reads in there is observed.
         FileType::Directory if !input.is_temp() => Ok(Digest::default()),
-        FileType::RegularFile => files.digest(&path, &stamp, false).ok_or_else(unreadable),
+        // Its stamp will never be seen again, so there is nothing to remember.
+        FileType::RegularFile if input.is_temp() => std::fs::File::open(&path)
+            .and_then(|file| Digest::of_stream(file, stamp.size))
+            .map_err(|_| unreadable()),
+        FileType::RegularFile => cache.files.digest(&path, &stamp, false).ok_or_else(unreadable),
         _ => Err(unreadable()),
     }
 }
 
 impl Key {
-    pub(super) fn new(job: &Job, files: &Files, cx: &Context) -> Result<Self, NotStored> {
+    pub(super) fn new(job: &Job, cache: &Cache, cx: &Context) -> Result<Self, NotStored> {
         // A driver only asks whether its inputs exist.
         let read = job.inputs.iter().filter(|_| !job.tool.is_driver());
-        let inputs = read.map(|input| input_digest(job, input, files, cx));
+        let inputs = read.map(|input| input_digest(job, input, cache, cx));
         Ok(Self::of(job, inputs.collect::<Result<_, _>>()?))
     }
 

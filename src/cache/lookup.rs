@@ -90,8 +90,8 @@ impl Cache {
         }
         match self.search(job, salt, cx) {
             Ok((ticket, Ok(entry))) => Lookup::Hit(Hit { ticket, entry }),
-            Ok((ticket, Err(objection))) => Lookup::Miss(self.miss(job, Ok(ticket), objection)),
-            Err(refusal) => Lookup::Miss(self.miss(job, Err(refusal), None)),
+            Ok((ticket, Err(objection))) => Lookup::Miss(self.miss(job, Ok(ticket), objection, cx)),
+            Err(refusal) => Lookup::Miss(self.miss(job, Err(refusal), None, cx)),
         }
     }
 
@@ -101,7 +101,7 @@ impl Cache {
         salt: Option<&str>,
         cx: &Context,
     ) -> Result<(Box<Ticket>, Found), NotStored> {
-        let mut key = Key::new(job, &self.files, cx)?;
+        let mut key = Key::new(job, self, cx)?;
         if let Some(salt) = salt {
             key = key.salted(salt.as_bytes());
         }
@@ -117,6 +117,7 @@ impl Cache {
             let found = found.or_else(|objection| borrow().ok_or(objection));
             return Ok((Box::new(Ticket { key, shared, survey: None }), found));
         }
+        self.deferred.write_inputs(job, cx);
         let survey = Survey::take(job, &self.files, cx)?;
         let shared = Some(Shared::fixed(&key, survey.without_code));
         let key = key.salted(&survey.digest.0);
@@ -161,7 +162,7 @@ impl Cache {
 
     /// Writes a hit's outputs and returns what the job printed, or turns the hit into a miss.
     pub fn restore(&self, job: &Job, hit: Hit, cx: &Context) -> Result<Printed, Miss> {
-        let restored = outputs::restore(job, &hit.entry.outputs, &self.store, cx)
+        let restored = outputs::restore(job, &hit.entry.outputs, self, cx)
             .and_then(|()| hit.entry.printed(job, cx).map_err(|error| error.to_string()));
         // Only a link reads an object without declaring it, and a link looks afresh.
         let is_object = matches!(job.phase, Phase::Backend | Phase::Assemble);
@@ -170,13 +171,14 @@ impl Cache {
         }
         if restored.is_ok() && !job.tool.is_driver() {
             self.store.count(|ledger| ledger.restored += 1);
+            self.deferred.release_inputs(job);
         }
-        restored.map_err(|reason| self.decline(job, hit, &reason))
+        restored.map_err(|reason| self.decline(job, hit, &reason, cx))
     }
 
     /// Turns a hit that the caller cannot use into a miss.
-    pub fn decline(&self, job: &Job, hit: Hit, reason: &str) -> Miss {
-        Miss { reason: reason.to_owned(), ..self.miss(job, Ok(hit.ticket), None) }
+    pub fn decline(&self, job: &Job, hit: Hit, reason: &str, cx: &Context) -> Miss {
+        Miss { reason: reason.to_owned(), ..self.miss(job, Ok(hit.ticket), None, cx) }
     }
 
     fn miss(
@@ -184,7 +186,9 @@ impl Cache {
         job: &Job,
         ticket: Result<Box<Ticket>, NotStored>,
         objection: Option<String>,
+        cx: &Context,
     ) -> Miss {
+        self.deferred.write_inputs(job, cx);
         let has_history = !job.tool.is_driver();
         let last: Option<History> =
             has_history.then(|| self.store.note(key::identity(job))).flatten();

@@ -6,6 +6,7 @@
 
 mod admin;
 mod check;
+mod deferred;
 mod digest;
 mod entry;
 mod evict;
@@ -25,6 +26,7 @@ pub(crate) mod relocate;
 mod store;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -66,13 +68,19 @@ pub struct Cache {
     options: Options,
     store: Arc<store::Store>,
     files: files::Files,
+    deferred: deferred::Deferred,
 }
 
 impl Cache {
     /// Touches no file.
     pub fn new(options: Options) -> Self {
         let store = Arc::new(store::Store::new(&options.dir, options.max_size));
-        Self { options, files: files::Files::new(store.clone()), store }
+        Self {
+            options,
+            files: files::Files::new(store.clone()),
+            store,
+            deferred: Default::default(),
+        }
     }
 
     /// Ends a build: updates the counters and, if the cap is passed, evicts a bounded amount.

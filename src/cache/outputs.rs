@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::digest::Digest;
 use super::files::{as_path, bytes_of, read_sized};
 use super::gather::Touched;
 use super::policy::{NotStored, shown};
 use super::store::{Kind, Store, touch};
+use super::{Cache, Context};
 use crate::job::Job;
 use crate::process::Stamp;
 
@@ -45,6 +45,34 @@ pub(crate) enum Effect {
 pub(crate) enum Body {
     Inline(BString),
     Blob { digest: Digest, size: u64 },
+}
+
+impl Body {
+    fn size(&self) -> u64 {
+        match self {
+            Self::Inline(bytes) => bytes.len() as u64,
+            Self::Blob { size, .. } => *size,
+        }
+    }
+
+    /// Its bytes, checked, and their digest.
+    fn load(&self, store: &Store) -> io::Result<(Digest, Vec<u8>)> {
+        match self {
+            Self::Inline(bytes) => Ok((Digest::of(bytes), bytes.to_vec())),
+            Self::Blob { digest, size } => {
+                let read =
+                    store.open(Kind::Blob, *digest).and_then(|blob| read_sized(&blob, *size));
+                let bytes = read.ok().filter(|bytes| Digest::of(bytes) == *digest);
+                Ok((*digest, bytes.ok_or_else(|| discard(*digest, store))?))
+            }
+        }
+    }
+}
+
+/// Removes a damaged blob, so that the next store writes it anew.
+fn discard(digest: Digest, store: &Store) -> io::Error {
+    store.remove(Kind::Blob, digest);
+    io::ErrorKind::InvalidData.into()
 }
 
 fn is_executable(metadata: &Metadata) -> bool {
@@ -120,12 +148,22 @@ pub(super) fn capture_declared(
 pub(super) fn restore(
     job: &Job,
     outputs: &[Output],
-    store: &Store,
+    cache: &Cache,
     cx: &Context,
 ) -> Result<(), String> {
+    let store = &*cache.store;
+    let failed = |name, error| format!("{} could not be restored: {}", shown(name), cause(&error));
+    let mut deferred = None;
     // Every destination is vetted first, so that a refusal leaves them all as they were.
     let mut steps = Vec::with_capacity(outputs.len());
     for output in outputs {
+        if let Output { place: Place::Declared(0), effect: Effect::File { body, .. } } = output
+            && cache.deferred.accepts(job, body.size())
+        {
+            deferred =
+                Some(body.load(store).map_err(|error| failed(job.outputs[0].name(), error))?);
+            continue;
+        }
         let (name, path) = locate(job, &output.place, cx).ok_or("its stored result is damaged")?;
         let existing = fs::symlink_metadata(&path).ok();
         if let (Effect::File { executable, .. }, Some(old)) = (&output.effect, &existing) {
@@ -146,7 +184,10 @@ pub(super) fn restore(
             }
             Effect::File { executable, body } => write(&path, *executable, body, store),
         };
-        done.map_err(|error| format!("{} could not be restored: {}", shown(name), cause(&error)))?;
+        done.map_err(|error| failed(name, error))?;
+    }
+    if let Some((digest, bytes)) = deferred {
+        cache.deferred.hold(&job.outputs[0], digest, bytes);
     }
     Ok(())
 }
@@ -172,14 +213,11 @@ fn locate<'a>(job: &'a Job, place: &'a Place, cx: &Context) -> Option<(&'a Path,
 fn renew(path: &Path, old: &Metadata, body: &Body) -> bool {
     let attempt = || -> io::Result<bool> {
         let file = File::open(path)?;
-        let right = match body {
-            Body::Inline(bytes) => {
-                old.len() == bytes.len() as u64 && read_sized(&file, old.len())? == **bytes
-            }
-            Body::Blob { digest, size } => {
-                old.len() == *size && Digest::of_stream(&file, *size)? == *digest
-            }
-        };
+        let right = old.len() == body.size()
+            && match body {
+                Body::Inline(bytes) => read_sized(&file, old.len())? == **bytes,
+                Body::Blob { digest, size } => Digest::of_stream(&file, *size)? == *digest,
+            };
         Ok(right && touch(&file).is_ok())
     };
     attempt().unwrap_or(false)
@@ -201,8 +239,7 @@ fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Resul
             let copied = io::copy(&mut blob, file)?;
             file.rewind()?;
             if copied != *size || Digest::of_stream(file, *size)? != *digest {
-                store.remove(Kind::Blob, *digest);
-                return Err(io::ErrorKind::InvalidData.into());
+                return Err(discard(*digest, store));
             }
         }
     }

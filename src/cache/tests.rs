@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+
 use tempfile::TempDir;
 
 use super::digest::Digest;
@@ -168,6 +168,25 @@ fn a_stamp_proves_nothing_until_its_tick_is_over() {
 }
 
 #[test]
+fn paths_resolve_as_libc_resolves_them() {
+    let bench = Bench::new(true);
+    let top = bench.dir.path();
+    fs::create_dir(top.join("late/deep")).unwrap();
+    for (target, link) in [("late/deep", "short"), ("../a.c", "late/link"), ("nowhere", "dangling")]
+    {
+        std::os::unix::fs::symlink(target, top.join(link)).unwrap();
+    }
+    let parts = ["late", "deep", "short", "link", "dangling", "a.c", "a.h", "..", ".", ""];
+    let cache = bench.cache();
+    proptest!(crate::testing::seeded(2000), |(path in prop::collection::vec(prop::sample::select(parts.to_vec()), 1..5))| {
+        let path = path.join("/");
+        let real = top.join(&path).canonicalize().ok();
+        let answer = facts::Answer::Resolved(facts::owned(real.clone().unwrap_or(top.join(&path))));
+        prop_assert_eq!(cache.files.view(top).confirms(path.as_bytes(), &answer), real.is_some());
+    });
+}
+
+#[test]
 fn misses_know_the_past_cost_and_count_edits_of_the_source_alone() {
     let bench = Bench::new(true);
     assert_eq!(bench.build(|| (), || ()).unwrap().past, None);
@@ -240,13 +259,8 @@ fn the_decoder_survives_any_damage() {
     let cache = bench.cache();
     let record = cache.store.manifest(key).next().unwrap();
     let payload = postcard::to_stdvec(&record.decode::<Entry>().unwrap()).unwrap();
-    let config = Config {
-        cases: 2000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    proptest!(config, |(edits in prop::collection::vec((any::<usize>(), 1..=255u8), 1..4), cut: usize)| {
+
+    proptest!(crate::testing::seeded(2000), |(edits in prop::collection::vec((any::<usize>(), 1..=255u8), 1..4), cut: usize)| {
         let damage = |bytes: &[u8]| {
             let mut bytes = bytes.to_vec();
             let length = bytes.len();

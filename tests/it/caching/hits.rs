@@ -51,6 +51,15 @@ fn an_object_compiled_alone_is_reused_in_a_larger_command() {
 }
 
 #[test]
+fn a_hit_needs_no_temporaries() {
+    observed(BOTH, &FILES, |project| {
+        project.prime("$CC a.c b.c -o app", Always);
+        let traced = project.sh("strace -f -e trace=%file braid $CC a.c b.c -o app");
+        assert!(!traced.assert_all("cached").errors().contains("temporaries/"));
+    });
+}
+
+#[test]
 fn another_arch_runs_only_its_own_chain_and_the_joins() {
     observed(CLANG, &FILES, |project| {
         let line = |archs| format!("$CC {} -fuse-ld=lld {archs} a.c -o app", apple_flags());
