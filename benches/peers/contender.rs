@@ -145,6 +145,8 @@ impl<'a> Entrant<'a> {
         }
         // Keeps clear of any sccache daemon of the user's. zccache does so by its cache folder.
         command.env("SCCACHE_SERVER_UDS", self.cache.with_extension("socket"));
+        // For when the benchmark is interrupted.
+        command.env("SCCACHE_IDLE_TIMEOUT", "300").env("ZCCACHE_IDLE_TIMEOUT_SECS", "300");
         // As variables, so that a launcher's command line is the one that users have.
         command.env("BRAID_JOBS", JOBS).env("BRAID_REPORT", "/dev/stdout");
         command
@@ -159,7 +161,15 @@ impl<'a> Entrant<'a> {
 
 impl Drop for Entrant<'_> {
     fn drop(&mut self) {
-        if self.contender.launcher.daemon().is_some_and(|[_, stop]| !self.tell_daemon(stop)) {
+        let Some([_, stop]) = self.contender.launcher.daemon() else { return };
+        // zccache's daemon, whose command line names its folder, outlives the answer to `stop`,
+        // and can hang if the folder is removed before it has gone.
+        let is_gone = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let search = self.site.command(&["pgrep", "--full"]).arg(&self.cache).output();
+            search.is_ok_and(|found| found.stdout.is_empty())
+        };
+        if !(self.tell_daemon(stop) && (0..100).any(is_gone)) {
             eprintln!("the daemon of {} did not stop", self.contender.name);
         }
     }
