@@ -9,6 +9,22 @@
 //! 5. [`execute`] runs the jobs, or takes their results from the cache.
 //!
 //! [`Engine::plan`] does the first four and [`Engine::run`] the last.
+//!
+//! ```
+//! use braid::{Command, Engine, Settings, execute::Mode, outcome::{Outcome, Printed}};
+//!
+//! let folder = tempfile::tempdir()?;
+//! std::fs::write(folder.path().join("a.c"), "int a;")?;
+//! let args = vec!["-S".into(), "a.c".into()];
+//! let command = Command { compiler: "cc".into(), args, cwd: folder.path().into() };
+//!
+//! let engine = Engine::new(Settings { cache: false, ..Settings::default() });
+//! let plans = engine.plan(&command).plans;
+//! assert_eq!(plans[0].handed_over, None);
+//! let built = engine.run(plans, Mode::KeepGoing, &mut Printed::default());
+//! assert_eq!(built.record.jobs[0].outcome, Outcome::Ran);
+//! # Ok::<(), std::io::Error>(())
+//! ```
 
 pub mod parse;
 

@@ -88,7 +88,10 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, BadDatabase> {
     let entries: Vec<Checked> = serde_json::from_slice(&text)
         .map_err(|error| BadDatabase::Malformed(path.clone(), error))?;
     let entry = |Checked { directory, file, compiler, args }| {
-        let cwd: PathBuf = path.with_file_name("").join(directory).components().collect();
+        let cwd: PathBuf = path.with_file_name("").join(&directory).components().collect();
+        // An absolute one keeps its spelling, which shows in debug information.
+        let real = Path::new(&directory).is_relative().then(|| cwd.canonicalize().ok());
+        let cwd = real.flatten().unwrap_or(cwd);
         Entry { file: cwd.join(file), command: Command { compiler, args, cwd: cwd.into() } }
     };
     Ok(entries.into_iter().map(entry).collect())

@@ -5,6 +5,7 @@ mod batch;
 mod caching;
 mod driver;
 mod interface;
+mod layers;
 mod observer;
 mod processes;
 mod projects;
