@@ -12,5 +12,6 @@ mod projects;
 mod relocation;
 mod remote;
 mod serial;
+mod soak;
 mod support;
 mod ui;

@@ -2,20 +2,11 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::driver::project;
-use crate::support::Sandbox;
-
-fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
-    let came = (0..6000).any(|_| {
-        std::thread::sleep(Duration::from_millis(10));
-        done()
-    });
-    assert!(came, "gave up waiting until {what}");
-}
+use crate::support::{Sandbox, wait_for_group};
 
 #[test]
 fn an_interrupt_leaves_nothing_behind() {
@@ -37,9 +28,7 @@ fn an_interrupt_leaves_nothing_behind() {
         if whole_group { kill_process_group(pid, signal) } else { kill_process(pid, signal) }
             .unwrap();
         assert_eq!(braid.wait().unwrap().signal(), Some(signal.as_raw()));
-        wait_until("the tools are gone", || {
-            test_kill_process_group(pid).is_err() || !has_live_member(pid)
-        });
+        wait_for_group(pid);
         drop(pipe);
         assert_eq!(
             sandbox.sh("true").files.keys().collect::<Vec<_>>(),
@@ -47,13 +36,6 @@ fn an_interrupt_leaves_nothing_behind() {
         );
         assert_eq!(sandbox.sh("ls ../temporaries").output(), "");
     }
-}
-
-/// An orphan that has ended stays in its group until some process reaps it.
-fn has_live_member(group: Pid) -> bool {
-    let group = group.as_raw_pid().to_string();
-    let live = std::process::Command::new("pgrep").args(["-g", &group, "-r", "RSDT"]).output();
-    !live.unwrap().stdout.is_empty()
 }
 
 #[test]
