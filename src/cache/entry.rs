@@ -73,7 +73,10 @@ impl Entry {
     }
 
     pub(super) fn printed(&self, job: &Job, cx: &Context) -> std::io::Result<Printed> {
-        let spell = |text: &BString| match !job.tool.is_driver() && text.contains_str(SCRATCH) {
+        let spell = |text: &BString| match !job.tool.is_driver()
+            && !text.is_empty()
+            && text.contains_str(SCRATCH)
+        {
             true => cx.scratch.dir().map(|scratch| text.replace(SCRATCH, bytes_of(scratch))),
             false => Ok(text.to_vec()),
         };

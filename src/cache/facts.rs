@@ -77,7 +77,7 @@ pub(crate) fn owned(path: PathBuf) -> BString {
 
 impl Gap {
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
-        self.names.split_str(b"\0").filter(|name| !name.is_empty())
+        self.names.split(|byte| *byte == 0).filter(|name| !name.is_empty())
     }
 
     pub fn paths(&self) -> impl Iterator<Item = Vec<u8>> {
@@ -96,7 +96,7 @@ pub(super) fn find_gaps(
     let mut missing = HashSet::<BString>::default();
     for path in absent {
         let path = path.as_ref();
-        let mut cuts = path.rfind_iter("/").map(|slash| slash + 1).chain([0]);
+        let mut cuts = (0..=path.len()).rev().filter(|cut| *cut == 0 || path[cut - 1] == b'/');
         let is_folder = |stamp: &Stamp| file_type(stamp) == FileType::Directory;
         let nearest =
             cuts.find_map(|cut| Some((cut, view.folder_stamp(&path[..cut]).filter(is_folder)?)));

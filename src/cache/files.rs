@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
@@ -174,14 +174,24 @@ impl Files {
         Some(digest)
     }
 
-    /// Adds `time` to the work done by the toolchain with these stamps, and says whether it has
-    /// now earned the hashing of its code.
-    pub(super) fn credit(&self, code: &[Stamp], time: Duration) -> bool {
-        let name = Fields::new("toolchain").value(&code).digest();
+    /// Adds `time` to the work done by the toolchain that is made of `code`, and says whether the
+    /// digests of those files are to hand. The one job that takes the total past a multiple of
+    /// [`WORTH_HASHING`] hashes them, while others go on without.
+    pub(super) fn credit(&self, code: &[(PathBuf, Stamp)], time: Duration) -> bool {
+        const HASHED: Duration = Duration::MAX;
+        let stamps = code.iter().map(|(_, stamp)| stamp);
+        let name = stamps.fold(&mut Fields::new("toolchain"), Fields::value).digest();
         let before: Duration = self.store.note(name).unwrap_or_default();
-        if before < WORTH_HASHING {
-            self.store.set_note(name, &(before + time));
+        if before == HASHED {
+            return true;
         }
-        before + time >= WORTH_HASHING
+        self.store.set_note(name, &before.saturating_add(time));
+        let periods = |total: Duration| total.as_secs() / WORTH_HASHING.as_secs();
+        let hashed = periods(before.saturating_add(time)) > periods(before)
+            && code.iter().all(|(path, stamp)| self.digest(path, stamp, true).is_some());
+        if hashed {
+            self.store.set_note(name, &HASHED);
+        }
+        hashed
     }
 }

@@ -1,6 +1,5 @@
 //! Turns what a tool was seen to do into the facts that it relied on and the paths that it wrote.
 
-use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,11 +8,12 @@ use foldhash::{HashMap, HashSet};
 use rustix::fs::FileType;
 
 use super::Context;
+use super::dates::{Dating, date_for_pragma, date_twins, dating};
 use super::facts::{Answer, Contents, Facts, FileFact, find_gaps, owned, variable};
-use super::files::{Files, LARGE, Moment, SECOND};
-use super::files::{as_path, bytes_of, compares_times, file_type, stat};
-use super::policy::{Dating, IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
-use super::policy::{dating, shown, special};
+use super::files::{Files, LARGE, Moment};
+use super::files::{as_path, bytes_of, file_type, stat};
+use super::policy::{IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
+use super::policy::{shown, special};
 use super::view::View;
 use crate::job::{Job, Tool};
 use crate::process::{Access, Observation, Stamp, Unobserved};
@@ -123,6 +123,7 @@ impl<'a> Accesses<'a> {
             let real = job.cwd.join(&job.program).canonicalize()?;
             sorted.add(&job.program, &Access::Resolved(real), &mut places)?;
         }
+
         Ok(sorted)
     }
 
@@ -180,7 +181,8 @@ impl<'a> Accesses<'a> {
         time: Duration,
     ) -> Result<Facts, NotStored> {
         let (now, mut view) = (Moment::now(), files.fresh_view(&job.cwd));
-        let code = self.seen.iter().filter(|seen| seen.is_toolchain()).map(|seen| seen.stamp);
+        let code = self.seen.iter().filter(|seen| seen.is_toolchain());
+        let code = code.map(|seen| (job.cwd.join(seen.path), seen.stamp));
         let hash_code = !job.tool.is_driver() && files.credit(&code.collect::<Vec<_>>(), time);
         let dating = dating(job);
 
@@ -244,45 +246,4 @@ impl Seen<'_> {
         let digest = digest.ok_or_else(|| NotStored::Changed(shown(self.path)))?;
         Ok(Contents::Hashed { digest, settled: now.settles(&self.stamp) })
     }
-}
-
-/// `#pragma GCC dependency` warns if one file is newer than another, and either may be any file.
-pub(super) fn date_for_pragma(files: &mut [FileFact]) {
-    let is_source = |file: &FileFact| file_type(&file.stamp) == FileType::RegularFile;
-    let has_pragma = |file: &FileFact| {
-        is_source(file)
-            && matches!(file.contents, Contents::Hashed { digest, .. } if compares_times(digest))
-    };
-    if files.iter().any(has_pragma) {
-        files.iter_mut().for_each(|file| file.dated |= is_source(file));
-    }
-}
-
-/// To gcc's `#pragma once`, two files are one if their contents and modification times are equal.
-fn date_twins(files: &mut [FileFact]) {
-    let mut first = HashMap::default();
-    for index in 0..files.len() {
-        let Contents::Hashed { digest, .. } = files[index].contents else { continue };
-        let twin = *first.entry(digest).or_insert(index);
-        if files[twin].stamp.inode != files[index].stamp.inode && files[index].stamp.size > 0 {
-            (files[twin].dated, files[index].dated) = (true, true);
-        }
-    }
-}
-
-/// Marks the inputs whose modification times a Mach-O file may hold in its debug map.
-pub(super) fn date_debug_map(output: &Path, files: &mut [FileFact]) -> std::io::Result<()> {
-    let seconds = |file: &FileFact| (file.stamp.modified / SECOND) as u32;
-    let is_read = |file: &FileFact| matches!(file.contents, Contents::Hashed { .. });
-    let mut unfound: HashSet<u32> =
-        files.iter().filter(|file| is_read(file)).map(seconds).collect();
-    let mut reader = BufReader::with_capacity(64 << 10, std::fs::File::open(output)?);
-    let mut word = [0; 4];
-    while reader.read_exact(&mut word).is_ok() {
-        unfound.remove(&u32::from_le_bytes(word));
-    }
-    for file in files.iter_mut().filter(|file| is_read(file)) {
-        file.dated |= !unfound.contains(&seconds(file));
-    }
-    Ok(())
 }

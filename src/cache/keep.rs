@@ -2,15 +2,16 @@
 
 use foldhash::HashMap;
 
+use super::dates::{Dating, date_debug_map, date_for_pragma, dating};
 use super::entry::Entry;
 use super::facts::{Contents, Facts};
 use super::files::bytes_of;
-use super::gather::{Accesses, date_debug_map, date_for_pragma};
+use super::gather::Accesses;
 use super::history::History;
 use super::key::{self, Key, input_digest};
 use super::lookup::Ticket;
 use super::outputs::{Output, Place, capture_declared, capture_side};
-use super::policy::{Dating, NotStored, dating, shown};
+use super::policy::{NotStored, admit_probe, shown};
 use super::record::Record;
 use super::{Cache, Context, Miss};
 use crate::job::{Job, Tool};
@@ -124,6 +125,9 @@ impl Cache {
         }
         let accesses = Accesses::sort(job, observed, cx)?;
         let mut facts = accesses.facts(job, observed, &self.files, finished.cost.time)?;
+        if job.tool.is_driver() {
+            admit_probe(job, &facts, &finished.printed.stderr)?;
+        }
         if job.tool == Tool::Linker
             && job.triple.is_apple()
             && let Some(output) = job.outputs.first()

@@ -6,8 +6,10 @@
 
 mod admin;
 mod check;
+mod dates;
 mod deferred;
 mod digest;
+mod draft;
 mod entry;
 mod evict;
 mod facts;
@@ -26,6 +28,7 @@ pub(crate) mod relocate;
 mod store;
 #[cfg(test)]
 mod tests;
+mod unseen;
 mod view;
 
 use std::path::PathBuf;

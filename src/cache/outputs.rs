@@ -1,14 +1,15 @@
 //! Takes a job's outputs into the store, and puts them back.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use super::draft::Draft;
 use super::files::{as_path, bytes_of, read_sized};
 use super::gather::Touched;
 use super::policy::{NotStored, shown};
@@ -224,12 +225,8 @@ fn renew(path: &Path, old: &Metadata, body: &Body) -> bool {
 }
 
 fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Result<()> {
-    // The kernel takes the umask off, as it does for the tool.
-    let mode = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
-    let folder = path.parent().unwrap_or(path);
-    let mut temp =
-        tempfile::Builder::new().prefix(".braid-").permissions(mode).tempfile_in(folder)?;
-    let file = temp.as_file_mut();
+    let mut draft = Draft::of(path, if executable { 0o777 } else { 0o666 })?;
+    let file = draft.file();
     match body {
         Body::Inline(bytes) => file.write_all(bytes)?,
         Body::Blob { digest, size } => {
@@ -243,6 +240,5 @@ fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Resul
             }
         }
     }
-    temp.persist(path)?;
-    Ok(())
+    draft.publish(path)
 }

@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
-use super::files::bytes_of;
+use super::facts::{Contents, Facts, FileFact, variable};
+use super::files::{as_path, bytes_of};
 use crate::job::{Job, Phase, Tool};
 use crate::process::Unobserved;
 
@@ -128,6 +129,25 @@ pub(super) fn admit(job: &Job) -> Result<(), NotStored> {
     }
 }
 
+/// Refuses a probe that got `=native` from a variable, a configuration or specs file, or the
+/// defaults that the driver was built with and prints.
+pub(super) fn admit_probe(job: &Job, facts: &Facts, printed: &[u8]) -> Result<(), NotStored> {
+    let asks = |text: &[u8]| text.contains_str("=native");
+    let in_variable =
+        |name: &BString| variable(job, name).is_some_and(|value| asks(bytes_of(&value)));
+    let in_file = |file: &FileFact| {
+        let is_text =
+            matches!(file.contents, Contents::Hashed { .. }) && file.stamp.size < 16 << 10;
+        is_text && std::fs::read(job.cwd.join(as_path(&file.path))).is_ok_and(|text| asks(&text))
+    };
+    let in_defaults =
+        printed.lines().any(|line| line.starts_with(b"Configured with") && asks(line));
+    if in_defaults || facts.variables.keys().any(in_variable) || facts.files.iter().any(in_file) {
+        return Err(NotStored::Native("=native".to_owned()));
+    }
+    Ok(())
+}
+
 /// A path that the kernel makes up.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Special {
@@ -179,28 +199,3 @@ pub(super) const DISPLAY_VARIABLES: [&str; 9] = [
     "TERM_URLS",
     "GCC_EXTRA_DIAGNOSTIC_OUTPUT",
 ];
-
-/// Which files' modification times reach a job's result.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dating {
-    None,
-    /// It loads a precompiled header or module, and compares its sources with their recorded times.
-    Validated,
-    /// It writes a precompiled header or module, which records the times of its sources.
-    All,
-}
-
-pub(super) fn dating(job: &Job) -> Dating {
-    const LOADS: [&str; 3] = ["-include-pch", "-fmodule-file", "-fprebuilt-module-path"];
-    if job.tool != Tool::Clang {
-        Dating::None
-    } else if (job.phase == Phase::Precompile || has_prefix(job, &["-fmodule-output"]))
-        && !job.has("-fno-pch-timestamp")
-    {
-        Dating::All
-    } else if has_prefix(job, &LOADS) || job.has("pcm") {
-        Dating::Validated
-    } else {
-        Dating::None
-    }
-}

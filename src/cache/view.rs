@@ -14,20 +14,25 @@ use crate::process::Stamp;
 
 /// What is known of one absolute path.
 #[derive(Clone, Copy)]
-pub(super) struct Look {
+struct Look {
     /// Of what it leads to.
     stamp: Option<Stamp>,
     /// Whether it is a symbolic link itself, if anything has asked.
     is_link: Option<bool>,
 }
 
-pub(super) type Looks = RwLock<HashMap<Box<[u8]>, Look>>;
+/// What views have found out, by absolute path.
+#[derive(Default)]
+pub(super) struct Looks {
+    paths: RwLock<HashMap<Box<[u8]>, Look>>,
+    real: RwLock<HashMap<Box<[u8]>, BString>>,
+}
 
 pub(super) struct View<'a> {
     pub files: &'a Files,
     cwd: &'a Path,
     looks: Arc<Looks>,
-    real_folders: HashMap<BString, BString>,
+
     buffer: Vec<u8>,
     /// Roughly the microseconds spent on work that up-to-date stamps would have saved.
     pub effort: u64,
@@ -35,7 +40,7 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(files: &'a Files, cwd: &'a Path, looks: Arc<Looks>) -> Self {
-        Self { files, cwd, looks, real_folders: HashMap::default(), buffer: Vec::new(), effort: 0 }
+        Self { files, cwd, looks, buffer: Vec::new(), effort: 0 }
     }
 
     /// The absolute form of the path that `folder` and `name` spell together.
@@ -70,7 +75,7 @@ impl<'a> View<'a> {
     }
 
     fn look(&mut self, needs_link: bool) -> Look {
-        let known = self.looks.read().unwrap().get(&self.buffer[..]).copied();
+        let known = self.looks.paths.read().unwrap().get(&self.buffer[..]).copied();
         if let Some(look) = known.filter(|look| !needs_link || look.is_link.is_some()) {
             return look;
         }
@@ -82,7 +87,7 @@ impl<'a> View<'a> {
             }
             Some(found) => Look { stamp: found.as_ref().map(Stamp::of), is_link: Some(false) },
         };
-        self.looks.write().unwrap().insert(self.buffer[..].into(), look);
+        self.looks.paths.write().unwrap().insert(self.buffer[..].into(), look);
         look
     }
 
@@ -112,22 +117,26 @@ impl<'a> View<'a> {
     /// `realpath` of an absolute path. gcc asks it of every system header, and libc would look at
     /// each folder on the way every time.
     fn resolve(&mut self, path: &[u8]) -> Option<BString> {
-        let Some((folder, name)) = path.rsplit_once_str("/") else { return Some(b"/".into()) };
+        let Some(slash) = path.rfind_byte(b'/') else { return Some(b"/".into()) };
+        let (folder, name) = (&path[..slash], &path[slash + 1..]);
+        if let Some(real) = self.looks.real.read().unwrap().get(path) {
+            return Some(real.clone());
+        }
         self.join(b"", path);
         let look = self.look(true);
         look.stamp?;
-        if look.is_link == Some(true) {
-            return fs::canonicalize(as_path(path)).ok().map(owned);
-        }
-        if !self.real_folders.contains_key(folder.as_bstr()) {
-            let real = self.resolve(folder)?;
-            self.real_folders.insert(folder.into(), real);
-        }
-        let folder = as_path(&self.real_folders[folder.as_bstr()]);
-        Some(owned(match name {
-            b"" | b"." => folder.to_owned(),
-            b".." => folder.parent().unwrap_or(folder).to_owned(),
-            _ => folder.join(as_path(name)),
-        }))
+        let real = if look.is_link == Some(true) {
+            owned(fs::canonicalize(as_path(path)).ok()?)
+        } else {
+            let folder = self.resolve(folder)?;
+            let folder = as_path(&folder);
+            owned(match name {
+                b"" | b"." => folder.to_owned(),
+                b".." => folder.parent().unwrap_or(folder).to_owned(),
+                _ => folder.join(as_path(name)),
+            })
+        };
+        self.looks.real.write().unwrap().insert(path.into(), real.clone());
+        Some(real)
     }
 }

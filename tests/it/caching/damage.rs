@@ -54,6 +54,16 @@ fn overwriting_a_restored_output_does_not_reach_the_cache() {
 }
 
 #[test]
+fn a_damaged_temporary_is_noticed_before_it_is_needed() {
+    observed(CLANG, &FILES, |project| {
+        project.prime("$CC -shared small.c large.c -o one.so", Always);
+        project.stored("blob").iter().for_each(|path| flip(path));
+        let run = project.build("$CC -shared small.c large.c -o two.so").run;
+        assert_eq!((run.count("cached"), run.count("ran")), (1, 2));
+    });
+}
+
+#[test]
 fn an_unusable_cache_never_fails_a_build() {
     in_both_modes(CLANG, &FILES, |project| {
         project.run("echo > ../file");

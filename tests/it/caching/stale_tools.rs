@@ -187,5 +187,8 @@ fn the_driver_is_asked_about_the_processor_every_time() {
         };
         assert!(!asks("-O0"), "a plain hit starts no process");
         assert!(asks("-mtune=native"));
+        project.write("my.cfg", "-mtune=native\n");
+        project.write("my.specs", "*self_spec:\n+ -mtune=native\n");
+        assert!(asks(if project.cc == "gcc-12" { "-specs=my.specs" } else { "--config=./my.cfg" }));
     });
 }
