@@ -130,15 +130,21 @@ fn choose_warm_tools(engine: &Engine, dag: &mut Dag<Task>, states: &[State]) {
     let mut uses: HashMap<&Path, usize> = HashMap::new();
     let waiting = dag.iter().filter(|(id, _)| states[id.index()].is_waiting());
     let waiting: Vec<_> = waiting.map(|(id, task)| (id, &task.step.job)).collect();
-    waiting.iter().for_each(|(_, job)| *uses.entry(&job.program).or_default() += 1);
+    for (id, job) in &waiting {
+        // A chain of one tool's jobs counts once, since they cannot run at the same time.
+        let feeds_itself = dag.users(*id).any(|user| dag[user].step.job.program == job.program);
+        *uses.entry(&job.program).or_default() += usize::from(!feeds_itself);
+    }
+    let mut started = std::collections::HashSet::new();
     let compiles = waiting.iter().any(|(_, job)| job.tool == Tool::Clang);
     for (id, job) in waiting {
         let name = job.program.file_name().unwrap_or_default().to_string_lossy();
         let llvm = name.contains("lld") || name.starts_with("llvm-") || name == "dsymutil";
         let often = matches!(job.tool, Tool::Gcc | Tool::Assembler) && uses[&*job.program] >= 4;
         dag[id].reused = often || llvm && compiles;
-        if llvm && compiles {
-            engine.runner.preheat(&job.program);
+        let clang = matches!(job.tool, Tool::Clang | Tool::ClangAs);
+        if (dag[id].reused || clang) && started.insert(&job.program) {
+            engine.runner.preheat(&job.program, uses[&*job.program]);
         }
     }
 }

@@ -6,6 +6,9 @@ use core::slice;
 use crate::sys::{self, Outcome, Text, syscall};
 use crate::wire::{Answer, MessageHead};
 
+/// The socket to Braid.
+pub const BRAID: c_int = 0;
+
 pub struct Message {
     head: MessageHead,
     pub fds: [Option<c_int>; 2],
@@ -13,7 +16,7 @@ pub struct Message {
 
 impl Message {
     /// Gives `None` once Braid has hung up.
-    pub fn receive(socket: c_int) -> Option<Self> {
+    pub fn receive() -> Option<Self> {
         const MSG_WAITALL: usize = 0x100;
         /// A `cmsghdr` with room for two descriptors.
         #[repr(C)]
@@ -25,31 +28,29 @@ impl Message {
         let mut message =
             [0, 0, data.as_ptr() as usize, 1, &raw mut control as usize, size_of::<Control>(), 0];
         // SAFETY: `message` is a `msghdr` whose pointers are to live locals of the given sizes.
-        let length = unsafe { syscall!(RECVMSG, socket, &raw mut message, MSG_WAITALL) };
+        let length = unsafe { syscall!(RECVMSG, BRAID, &raw mut message, MSG_WAITALL) };
         let fds = control.1.map(|fd| (fd >= 0).then_some(fd));
         (length == Ok(size_of_val(&head))).then_some(Self { head, fds })
     }
 }
 
 /// Gives whether Braid was there to take the answer.
-pub fn answer(socket: c_int, answer: Answer) -> bool {
+pub fn answer(answer: Answer) -> bool {
     // SAFETY: the kernel only reads the answer.
-    unsafe { syscall!(WRITE, socket, &raw const answer, size_of_val(&answer)) }.is_ok()
+    unsafe { syscall!(WRITE, BRAID, &raw const answer, size_of_val(&answer)) }.is_ok()
 }
 
 /// One run of the tool.
 pub struct Job {
-    streams: [c_int; 2],
+    pub streams: [c_int; 2],
     /// The folder, the arguments, a null, then the changes to the environment.
     texts: &'static [Text],
     arguments: usize,
-    /// The size of the mapping that holds `texts` and what they point to.
-    size: usize,
 }
 
 impl Job {
-    pub fn receive(socket: c_int) -> Option<Self> {
-        let Message { head, fds } = Message::receive(socket)?;
+    /// Reads the texts that follow a message, into memory that is mapped for the job.
+    pub fn receive(Message { head, fds }: Message) -> Option<Self> {
         let streams = [fds[0]?, fds[1]?];
         let [length, arguments] = head.map(|word| word as usize);
         // Every text takes at least a byte.
@@ -60,19 +61,14 @@ impl Job {
             let texts = slice::from_raw_parts_mut(memory.cast::<Text>(), length + 1);
             (texts, slice::from_raw_parts_mut(memory.add(table), length))
         };
-        let mut rest = &mut bytes[..];
-        while !rest.is_empty() {
-            // SAFETY: the kernel writes at most the given length.
-            let read = unsafe { syscall!(READ, socket, rest.as_mut_ptr(), rest.len()) };
-            rest = &mut rest[read.ok().filter(|read| *read > 0)?..];
-        }
+        sys::fill(BRAID, bytes).ok().filter(|read| *read == length)?;
         let slots = (0..).filter(|slot| *slot != 1 + arguments);
         let mut count = arguments + 2;
         for (slot, text) in slots.zip(bytes.split_inclusive(|byte| *byte == 0)) {
             texts[slot] = Text(text.as_ptr().cast());
             count = count.max(slot + 1);
         }
-        Some(Self { streams, texts: &texts[..count], arguments, size: table + length })
+        Some(Self { streams, texts: &texts[..count], arguments })
     }
 
     /// The arguments. A null follows them in memory.
@@ -87,19 +83,10 @@ impl Job {
     /// Takes on the job's folder and streams.
     pub fn enter(&self) -> Outcome<usize> {
         for (fd, standard) in self.streams.into_iter().zip([1, 2]) {
-            // SAFETY: no memory is involved.
-            unsafe { syscall!(DUP3, fd, standard) }?;
+            sys::duplicate(fd, standard)?;
             sys::close(fd);
         }
         // SAFETY: the kernel only reads the path.
         unsafe { syscall!(CHDIR, self.texts[0].0) }
-    }
-}
-
-impl Drop for Job {
-    fn drop(&mut self) {
-        self.streams.into_iter().for_each(sys::close);
-        // SAFETY: the mapping is the job's own, and nothing borrows from the job any more.
-        let _ = unsafe { syscall!(MUNMAP, self.texts.as_ptr(), self.size) };
     }
 }

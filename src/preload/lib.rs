@@ -1,5 +1,5 @@
 //! The library that Braid preloads into tools. It records what they ask of libc, and turns a
-//! started tool into a server that forks for each job.
+//! started tool into a server that runs it again for each job.
 //!
 //! Its code runs inside other programs: before their constructors, between `vfork` and `exec`, and
 //! in signal handlers. So it takes no lock, allocates nothing and leaves `errno` as libc set it.
@@ -12,10 +12,15 @@ mod hook;
 mod ambient;
 mod channel;
 mod files;
+mod heap;
+mod job;
+mod lineage;
 mod loader;
 mod log;
+mod objects;
 mod programs;
 mod server;
+mod snapshot;
 mod sys;
 mod wire;
 

@@ -1,24 +1,13 @@
 //! Records the program and the libraries that the loader mapped, which it opens without libc.
 
 use core::ffi::c_int;
-use core::ptr::null_mut;
 
 use crate::hook::Any;
 use crate::log::{self, Place, Record};
-use crate::sys::{AT_FDCWD, Buffer, Text};
+use crate::objects::{self, Object};
+use crate::sys::{self, AT_FDCWD, Buffer, Text};
 use crate::wire::Call;
 use crate::{ambient, files};
-
-/// The start of `dl_phdr_info`.
-#[repr(C)]
-struct Object {
-    base: usize,
-    name: Text,
-}
-
-unsafe extern "C" {
-    fn dl_iterate_phdr(visit: extern "C" fn(&Object, usize, Any) -> c_int, data: Any) -> c_int;
-}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -37,23 +26,18 @@ extern "C" fn arrive() {
     for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"] {
         log::read_variable(name.as_bytes());
     }
-    record_libraries();
+    objects::each(&mut record_library);
 }
 
-fn record_libraries() {
-    // SAFETY: the callback has the signature that libc expects, and needs no data.
-    unsafe { dl_iterate_phdr(record_library, null_mut()) };
-}
-
-extern "C" fn record_library(object: &Object, _: usize, _: Any) -> c_int {
+fn record_library(object: &Object) {
     let path = object.name.bytes();
     // The program and the kernel's own library have no folder, and this library is under `/proc`.
     let slash =
         path.iter().rposition(|byte| *byte == b'/').filter(|_| !path.starts_with(b"/proc/"));
-    let Some(slash) = slash else { return 0 };
+    let Some(slash) = slash else { return };
     let place = Place::from(object.name);
     files::settled(Call::Load, place, || place.stat(0));
-    let folders = crate::sys::variable(b"LD_LIBRARY_PATH").bytes();
+    let folders = sys::variable(b"LD_LIBRARY_PATH").bytes();
     let mut buffer = Buffer::new();
     for folder in folders.split(|byte| b":;".contains(byte)).filter(|_| !folders.is_empty()) {
         let folder = if folder.is_empty() { b"." } else { folder };
@@ -63,7 +47,6 @@ extern "C" fn record_library(object: &Object, _: usize, _: Any) -> c_int {
             None => log::note(Call::Unknown),
         }
     }
-    0
 }
 
 // The loader searches for a bare name in folders that depend on who called it, so only a plain
@@ -86,6 +69,6 @@ extern "C" fn open_library(path: Text, flags: c_int) -> Any {
     if library.is_null() && place.stat(0).is_ok() {
         log::note(Call::Unknown);
     }
-    record_libraries();
+    objects::each(&mut record_library);
     library
 }

@@ -4,6 +4,7 @@
 
 use core::arch::asm;
 use core::ffi::{CStr, c_char, c_int};
+use core::ops::Range;
 
 pub const AT_FDCWD: c_int = -100;
 pub const AT_SYMLINK_NOFOLLOW: c_int = 0x100;
@@ -19,6 +20,9 @@ pub const O_TMPFILE: c_int = 0o20000000;
 pub const EEXIST: c_int = 17;
 pub const ENOTDIR: c_int = 20;
 pub const EISDIR: c_int = 21;
+pub const MADV_DONTNEED: usize = 4;
+pub const MADV_HUGEPAGE: usize = 14;
+pub const MADV_DONTDUMP: usize = 16;
 pub const PATH_MAX: usize = 4096;
 
 /// What a record holds of a [`Stat`].
@@ -43,6 +47,7 @@ pub const fn native(x86_64: usize, aarch64: usize) -> usize {
 pub mod number {
     use super::native;
 
+    pub const BRK: usize = native(12, 214);
     pub const CHDIR: usize = native(80, 49);
     pub const CLOCK_GETTIME: usize = native(228, 113);
     pub const CLOSE: usize = native(3, 57);
@@ -53,14 +58,19 @@ pub mod number {
     pub const GETCWD: usize = native(79, 17);
     pub const GETPID: usize = native(39, 172);
     pub const GETPPID: usize = native(110, 173);
+    pub const GETRLIMIT: usize = native(97, 163);
+    pub const MADVISE: usize = native(28, 233);
     pub const MMAP: usize = native(9, 222);
     pub const MUNMAP: usize = native(11, 215);
     pub const NANOSLEEP: usize = native(35, 101);
     pub const OPENAT: usize = native(257, 56);
+    pub const PPOLL: usize = native(271, 73);
     pub const PRCTL: usize = native(157, 167);
     pub const READ: usize = native(0, 63);
     pub const READLINKAT: usize = native(267, 78);
     pub const RECVMSG: usize = native(47, 212);
+    pub const RSEQ: usize = native(334, 293);
+    pub const SIGNALFD4: usize = native(289, 74);
     pub const SIGPROCMASK: usize = native(14, 135);
     pub const WAIT4: usize = native(61, 260);
     pub const WRITE: usize = native(1, 64);
@@ -217,6 +227,11 @@ pub fn open(path: Text, flags: c_int) -> Outcome<c_int> {
     unsafe { syscall!(OPENAT, AT_FDCWD, path.0, flags) }.map(|fd| fd as c_int)
 }
 
+pub fn duplicate(fd: c_int, onto: c_int) -> Outcome<usize> {
+    // SAFETY: no memory is involved.
+    unsafe { syscall!(DUP3, fd, onto) }
+}
+
 pub fn close(fd: c_int) {
     // SAFETY: no memory is involved.
     let _ = unsafe { syscall!(CLOSE, fd) };
@@ -227,6 +242,37 @@ pub fn map(length: usize, file: Option<c_int>) -> Outcome<*mut u8> {
     let (flags, fd) = file.map_or((0x4022, -1), |fd| (1, fd));
     // SAFETY: the kernel chooses an address that is not in use.
     unsafe { syscall!(MMAP, 0, length, 3, flags, fd) }.map(|address| address as *mut u8)
+}
+
+/// Advises the kernel about memory that this library has mapped or reserved.
+pub fn advise(range: Range<usize>, advice: usize) {
+    // SAFETY: the only advice that changes contents is given for memory that nothing is using.
+    let _ = unsafe { syscall!(MADVISE, range.start, range.len(), advice) };
+}
+
+/// Reads until the buffer is full or the input ends, and gives the length.
+pub fn fill(fd: c_int, buffer: &mut [u8]) -> Outcome<usize> {
+    let mut length = 0;
+    while let rest @ [_, ..] = &mut buffer[length..] {
+        // SAFETY: the kernel writes at most the given length.
+        match unsafe { syscall!(READ, fd, rest.as_mut_ptr(), rest.len()) }? {
+            0 => break,
+            read => length += read,
+        }
+    }
+    Ok(length)
+}
+
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: this only reads where the thread's own storage is.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem));
+    }
+    pointer
 }
 
 /// Ends the process at once.

@@ -65,14 +65,14 @@ pub enum Call {
     Unknown,
 }
 
-/// Opens every message to a server or a worker, and carries its descriptors.
+/// Opens every message to a server, and carries its descriptors.
 ///
-/// A server gets a socket for a new worker, or nothing when it is to end. A worker gets a job's
-/// stdout and stderr, with the length of the texts that follow and the number of arguments. The
-/// texts each end in a zero byte: the folder, the arguments, then the changes to the environment
-/// as `NAME=value` or `NAME`.
+/// One descriptor is the socket for a new server, which this one forks. Two are a job's stdout and
+/// stderr, and then the head gives the length of the texts that follow and the number of arguments.
+/// The texts each end in a zero byte: the folder, the arguments, then the changes to the
+/// environment as `NAME=value` or `NAME`.
 pub type MessageHead = [u64; 2];
-/// A server answers once, when it is ready. A job is answered with its process id once it has been
+/// A started tool answers when it is ready. A job is answered with its process id once it has been
 /// set up, then with its wait status and its peak memory in bytes. If it could not be set up, the
 /// only answer is the second, with a status of zero.
 pub type Answer = [u64; 2];

@@ -15,6 +15,7 @@ use crate::outcome::Printed;
 
 /// How often to ask whether a tool has ended while something still holds its streams open.
 const PATIENCE: Duration = Duration::from_millis(50);
+const PAUSE: Duration = Duration::from_millis(1);
 
 impl Streams {
     /// The streams of this process.
@@ -57,15 +58,19 @@ impl Capture {
         notice: Option<BorrowedFd>,
         ended: impl Fn() -> bool,
     ) -> io::Result<Printed> {
-        let timeout = Timespec::try_from(PATIENCE).map_err(io::Error::other)?;
         let mut asked = Instant::now();
-        let mut last = false;
+        let (mut last, mut trickling) = (false, false);
         while !last && self.0.iter().any(|(reader, _)| reader.is_some()) {
-            let open = self.0.iter().filter_map(|(reader, _)| reader.as_ref().map(File::as_fd));
-            let watched = notice.into_iter().chain(open);
-            let mut fds: Vec<_> =
-                watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            match poll(&mut fds, notice.is_none().then_some(&timeout)) {
+            // Clang writes to stderr a byte at a time. Waking for each byte would slow it down, so
+            // after a short read only the end is watched for a moment.
+            let (events, timeout) = match trickling {
+                true => (PollFlags::empty(), Some(PAUSE)),
+                false => (PollFlags::IN, notice.is_none().then_some(PATIENCE)),
+            };
+            let open = self.0.iter().filter_map(|(reader, _)| reader.as_ref());
+            let watched = notice.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).into_iter();
+            let mut fds: Vec<_> = watched.chain(open.map(|fd| PollFd::new(fd, events))).collect();
+            match poll(&mut fds, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref()) {
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -74,10 +79,16 @@ impl Capture {
             } else if asked.elapsed() >= PATIENCE {
                 (last, asked) = (ended(), Instant::now());
             }
+            let before = self.length();
             self.drain()?;
+            trickling = (1..2048).contains(&(self.length() - before));
         }
         let [(_, stdout), (_, stderr)] = self.0;
         Ok(Printed { stdout, stderr })
+    }
+
+    fn length(&self) -> usize {
+        self.0.iter().map(|(_, bytes)| bytes.len()).sum()
     }
 
     fn drain(&mut self) -> io::Result<()> {

@@ -3,11 +3,13 @@
 //! Tools stay in Braid's process group, where a terminal's Ctrl-Z and a parent's `kill -PGID`
 //! reach them directly.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::{fs, io};
 
 use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
+
+use super::lock;
 
 #[derive(Debug, Default)]
 pub(super) struct Children(Mutex<State>);
@@ -22,18 +24,14 @@ struct State {
 pub(super) struct Listed<'a>(&'a Children, Pid);
 
 impl Children {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Fails once the build has been stopped.
     pub fn check(&self) -> io::Result<()> {
-        self.state().stopped.map_or(Ok(()), |_| Err(io::ErrorKind::Interrupted.into()))
+        lock(&self.0).stopped.map_or(Ok(()), |_| Err(io::ErrorKind::Interrupted.into()))
     }
 
     /// Lists a process. One that started while the build was being stopped is signalled now.
     pub fn add(&self, pid: Pid) -> Listed<'_> {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         state.running.push(pid);
         if let Some(signal) = state.stopped {
             signal_trees(vec![pid], signal);
@@ -42,7 +40,7 @@ impl Children {
     }
 
     pub fn stop(&self, signal: Signal) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         state.stopped = Some(signal);
         signal_trees(state.running.clone(), signal);
     }
@@ -50,7 +48,7 @@ impl Children {
 
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        self.0.state().running.retain(|pid| *pid != self.1);
+        lock(&self.0.0).running.retain(|pid| *pid != self.1);
     }
 }
 

@@ -14,3 +14,8 @@ pub use observation::{Access, Observation, Stamp, Unobserved};
 pub use request::{Finished, Request, Streams};
 pub use runner::Runner;
 pub(crate) use sys::{is_ignored, parent_jobserver};
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

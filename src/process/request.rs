@@ -33,7 +33,7 @@ pub struct Request<'a> {
     pub temp_dir: &'a Path,
     /// What its streams should look like.
     pub streams: Streams,
-    /// Whether the program is safe to start once and fork for each job.
+    /// Whether the program is safe to start once and use for many jobs.
     pub warm: bool,
     /// Whether to record what it reads and writes.
     pub observe: bool,
@@ -50,6 +50,6 @@ pub struct Finished {
     pub cost: Cost,
     /// What it read and wrote.
     pub observed: Result<Observation, Unobserved>,
-    /// Whether it was forked from a warm process.
+    /// Whether it ran in a warm process.
     pub warm: bool,
 }

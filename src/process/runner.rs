@@ -28,10 +28,10 @@ impl Runner {
         self.preloaded.fits(program)
     }
 
-    /// Starts the warm process of `program` without waiting for it.
-    pub fn preheat(&self, program: &Path) {
+    /// Gets `program` warm for that many jobs at once, without waiting for it.
+    pub fn preheat(&self, program: &Path, jobs: usize) {
         if self.warm {
-            self.preloaded.preheat(program);
+            self.preloaded.preheat(program, jobs);
         }
     }
 

@@ -13,7 +13,7 @@ impl Preloaded {
         false
     }
 
-    pub fn preheat(&self, _: &Path) {}
+    pub fn preheat(&self, _: &Path, _: usize) {}
 
     pub fn run(&self, _: &Request, _: &Children) -> Option<Finished> {
         None

@@ -15,3 +15,4 @@ mod serial;
 mod soak;
 mod support;
 mod ui;
+mod warm;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use braid::process::{Access, Finished, Observation, Request, Runner, Stamp, Streams, Unobserved};
+use braid::process::{Access, Finished, Observation, Request, Runner, Stamp, Unobserved};
 use regex::Regex;
 
 use crate::support::{CLANGS, COMPILERS, Sandbox, apple_flags};
@@ -13,20 +13,11 @@ use crate::support::{CLANGS, COMPILERS, Sandbox, apple_flags};
 const HELLO: &str = "#include <stdio.h>\nint main(void) { return puts(\"hello\") < 0; }\n";
 
 /// Runs the words of `line`, observed, in the sandbox's project.
-pub fn observe(runner: &Runner, sandbox: &Sandbox, line: &str, warm: bool) -> Finished {
+fn observe(runner: &Runner, sandbox: &Sandbox, line: &str, warm: bool) -> Finished {
     let argv: Vec<OsString> = line.split(' ').map(|word| word.replace('\'', "").into()).collect();
     let found = sandbox.command(&format!("which {}", argv[0].display())).output().unwrap();
-    let request = Request {
-        program: Path::new(str::from_utf8(&found.stdout).unwrap().trim()),
-        argv: &argv,
-        cwd: &sandbox.path(""),
-        env: &[],
-        temp_dir: &sandbox.beside("temporaries"),
-        streams: Streams::default(),
-        warm,
-        observe: true,
-    };
-    runner.run(&request).unwrap()
+    let program = Path::new(str::from_utf8(&found.stdout).unwrap().trim());
+    runner.run(&Request { warm, ..sandbox.request(program, &argv) }).unwrap()
 }
 
 /// Builds a C program from the body of its `main`, and runs it observed.

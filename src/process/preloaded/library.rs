@@ -13,6 +13,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
 use super::log::Log;
+use super::reaper::Reaper;
 use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
 use crate::process::launch::Change;
 
@@ -34,6 +35,8 @@ pub(super) fn shared_file(name: &str) -> io::Result<(File, String)> {
 pub(super) struct Library {
     _file: File,
     path: String,
+    /// The servers that have loaded it.
+    pub reaper: Reaper,
 }
 
 impl Library {
@@ -45,7 +48,7 @@ impl Library {
         if identity(&File::open(&path)?)? != identity(&file)? {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Ok(Self { _file: file, path })
+        Ok(Self { _file: file, path, reaper: Reaper::default() })
     }
 
     /// The variables that make a process and its children write to `log`, or without one, that

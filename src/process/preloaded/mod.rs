@@ -3,49 +3,47 @@
 mod decode;
 mod library;
 mod log;
-mod warm;
+mod pool;
+mod reaper;
+mod server;
 #[path = "../../preload/wire.rs"]
 mod wire;
 
 use std::collections::HashMap;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use self::library::Library;
 use self::log::Log;
-use self::warm::Server;
+use self::pool::Pool;
+use self::server::Start;
 use super::children::Children;
 use super::launch::{self, Change};
-use super::{Finished, Request, Unobserved};
+use super::{Finished, Request, Unobserved, lock};
 
 #[derive(Debug, Default)]
 pub(super) struct Preloaded {
-    library: OnceLock<Option<Library>>,
     /// By real path, from which tools find their own files. `None` if the library does not fit.
-    tools: Mutex<HashMap<PathBuf, Option<Arc<Tool>>>>,
+    tools: Mutex<HashMap<PathBuf, Option<Arc<Pool>>>>,
+    /// Dropped last, since it waits for the servers that the pools hang up on.
+    library: OnceLock<Option<Library>>,
 }
 
-/// A program that the library fits. Its server is `None` if it could not be started.
-type Tool = OnceLock<Option<Server>>;
-
 impl Preloaded {
-    fn tool(&self, program: &Path) -> Option<(&Library, Arc<Tool>)> {
+    fn tool(&self, program: &Path) -> Option<(&Library, Arc<Pool>)> {
+        let pool = |real: &PathBuf| library::fits(real).then(|| Arc::new(Pool::new(real.clone())));
         let real = program.canonicalize().ok()?;
-        let mut tools = self.tools.lock().unwrap_or_else(PoisonError::into_inner);
-        let entry =
-            tools.entry(real).or_insert_with_key(|real| library::fits(real).then(Arc::default));
-        let tool = entry.clone()?;
-        Some((self.library.get_or_init(|| Library::new().ok()).as_ref()?, tool))
+        let pool = lock(&self.tools).entry(real).or_insert_with_key(pool).clone()?;
+        Some((self.library.get_or_init(|| Library::new().ok()).as_ref()?, pool))
     }
 
     pub fn fits(&self, program: &Path) -> bool {
         self.tool(program).is_some()
     }
 
-    pub fn preheat(&self, program: &Path) {
-        if let Some((library, tool)) = self.tool(program) {
-            tool.get_or_init(|| Server::start(program, library).ok());
+    pub fn preheat(&self, program: &Path, jobs: usize) {
+        if let Some((library, pool)) = self.tool(program) {
+            pool.preheat(jobs, library);
         }
     }
 
@@ -54,20 +52,15 @@ impl Preloaded {
         if !request.warm && !request.observe {
             return None;
         }
-        let program = request.cwd.join(request.program);
-        let (library, tool) = self.tool(&program)?;
-        let server =
-            request.warm.then(|| tool.get_or_init(|| Server::start(&program, library).ok()));
-        let warm = server.and_then(|server| {
-            let server = server.as_ref()?;
-            let start = server.start_for(request)?;
-            attempt(request, library, Some(start), |changes| server.run(request, changes, children))
-        });
-        let spawn = |changes: &[Change]| launch::spawn(request, changes, children);
-        let finished = match warm {
-            None if request.observe => attempt(request, library, None, spawn)?,
-            warm => warm?,
+        let (library, pool) = self.tool(&request.cwd.join(request.program))?;
+        let warm = |changes: &[Change]| {
+            let (finished, start) = pool.run(request, changes, library, children)?;
+            Some((finished, Some(start)))
         };
+        let fresh =
+            |changes: &[Change]| Some((launch::spawn(request, changes, children).ok()?, None));
+        let finished = (request.warm.then(|| attempt(request, library, warm)).flatten())
+            .or_else(|| request.observe.then(|| attempt(request, library, fresh))?)?;
         if library.was_refused(&finished.printed.stderr) {
             // The loader's complaint is not the tool's own output.
             let plain = launch::spawn(request, &request.changes([]), children).ok()?;
@@ -77,19 +70,18 @@ impl Preloaded {
     }
 }
 
-/// Runs a request once. `start` holds the records of the server that forks it, if one does.
+/// Runs a request once, with a log of its own. A start that it shared counts as part of it.
 fn attempt(
     request: &Request,
     library: &Library,
-    start: Option<&[u8]>,
-    run: impl FnOnce(&[Change]) -> io::Result<Finished>,
+    run: impl FnOnce(&[Change]) -> Option<(Finished, Option<Arc<Start>>)>,
 ) -> Option<Finished> {
     let log = request.observe.then(|| Log::new(request.cwd).ok()).flatten();
-    let mut finished = run(&request.changes(library.changes(request.env, log.as_ref()))).ok()?;
+    let (mut finished, start) = run(&request.changes(library.changes(request.env, log.as_ref())))?;
     if let Some(log) = log {
-        finished.observed = log
-            .records()
-            .and_then(|records| decode::observation(&[start.unwrap_or_default(), &records]));
+        let start = start.as_ref().map_or(&[][..], |start| &start.records);
+        finished.observed =
+            log.records().and_then(|records| decode::observation(&[start, &records]));
     }
     Some(finished)
 }

@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use braid::process::{Request, Streams};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -15,12 +16,16 @@ use super::{BRAID, Report, Run};
 /// Commands are lines for `sh`, run in the project's folder with `braid` on `PATH`.
 pub struct Sandbox {
     top: TempDir,
+    project: PathBuf,
+    temporaries: PathBuf,
     env: BTreeMap<String, OsString>,
 }
 
 impl Sandbox {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let mut sandbox = Self { top: TempDir::new().unwrap(), env: BTreeMap::new() };
+        let top = TempDir::new().unwrap();
+        let [project, temporaries] = ["project", "temporaries"].map(|name| top.path().join(name));
+        let mut sandbox = Self { top, project, temporaries, env: BTreeMap::new() };
         for folder in ["project", "temporaries", "home"] {
             fs::create_dir(sandbox.beside(folder)).unwrap();
         }
@@ -83,6 +88,13 @@ impl Sandbox {
         command.args(["-c", line]).current_dir(self.path("")).stdin(Stdio::null());
         command.env_clear().envs(&self.env);
         command
+    }
+
+    /// A request to run a program in the project, warm and observed.
+    pub fn request<'a>(&'a self, program: &'a Path, argv: &'a [OsString]) -> Request<'a> {
+        let (cwd, temp_dir) = (&*self.project, &*self.temporaries);
+        let streams = Streams::default();
+        Request { program, argv, cwd, env: &[], temp_dir, streams, warm: true, observe: true }
     }
 
     /// Runs a line as it is. If it starts Braid, the result has the report of the last such run.

@@ -1,0 +1,282 @@
+//! A warm tool behaves as one that was started afresh, and is not used where it would not.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::thread;
+use std::time::Duration;
+
+use braid::process::{Finished, Request, Runner, Streams, Unobserved};
+use bstr::ByteSlice;
+use rustix::process::{Pid, Signal};
+
+use crate::support::{CLANGS, Sandbox};
+
+const TWO_FILES: [(&str, &str); 2] = [("a.c", "int a;"), ("b.c", "int b;")];
+
+/// Prints what a process can learn of its own start, then spoils all of it.
+const SPOILER: &str = r#"
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int data = 1, zeros[9999], *early, *page;
+__thread int local = 2;
+__attribute__((constructor)) void start(void) {
+  early = calloc(1, 4);
+  page = mmap(0, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+__attribute__((destructor)) void end(void) { puts("end"); }
+void *spin(void *none) { for (;;) __atomic_add_fetch(&data, 1, 0); }
+int deep(int n) { volatile char frame[4096] = {1}; return n ? deep(n - 1) + frame[0] : 0; }
+
+int main(int argc, char **argv, char **envp) {
+  long dirt = 0, size = atol(argv[2]);
+  char *block = malloc(size);
+  for (long i = 64; i < size; i += 64) dirt += block[i];
+  sigset_t blocked;
+  sigprocmask(SIG_BLOCK, 0, &blocked);
+  printf("%d %d %d %d %d %ld %d %d %o %d %d %d %d %s %s %s %d\n", data, zeros[9998], local, (*early)++,
+    (*page)++, dirt, open("/", O_RDONLY), getchar(), umask(077), signal(SIGPIPE, SIG_IGN) == SIG_DFL,
+    sigismember(&blocked, SIGINT), !dlopen("libm.so.6", RTLD_LAZY | RTLD_NOLOAD), !getenv("PATH"),
+    getenv("GIVEN"), program_invocation_short_name, getcwd(0, 0), deep(999));
+  data = zeros[9998] = local = 7;
+  memset(block, 1, size);
+  unsetenv("PATH");
+  dlopen("libm.so.6", RTLD_LAZY);
+  chdir("/");
+  pthread_t thread;
+  pthread_create(&thread, 0, spin, 0);
+  if (!strcmp(argv[1], "protect")) mprotect(page, 4096, PROT_NONE);
+  if (!strcmp(argv[1], "die")) raise(SIGTERM);
+  if (!strcmp(argv[1], "quit")) _exit(4);
+  return 3;
+}
+"#;
+
+fn build(sandbox: &Sandbox, output: &str, flags: &str, source: &str) {
+    sandbox.write("source.c", source);
+    sandbox.sh(&format!("gcc-12 -w {flags} source.c -o {output}")).assert_success();
+}
+
+fn shell(
+    runner: &Runner,
+    sandbox: &Sandbox,
+    script: &str,
+    streams: Streams,
+) -> std::io::Result<Finished> {
+    let argv = ["sh", "-c", script].map(Into::into);
+    // Under its own name, a shell is never kept warm.
+    sandbox.sh("cp -n /bin/sh ../tool");
+    runner.run(&Request { streams, ..sandbox.request(&sandbox.beside("tool"), &argv) })
+}
+
+fn wait_until(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..3000).any(|_| {
+        thread::sleep(Duration::from_millis(10));
+        holds()
+    });
+    assert!(held, "it never happened that {what}");
+}
+
+/// The live processes whose folder is the sandbox's project.
+fn processes(sandbox: &Sandbox) -> usize {
+    let project = sandbox.path("").canonicalize().unwrap();
+    let folders = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path().join("cwd"));
+    folders.filter(|folder| folder.read_link().is_ok_and(|folder| folder == project)).count()
+}
+
+#[test]
+fn nothing_of_one_job_shows_in_the_next() {
+    let sandbox = Sandbox::new(&[]);
+    build(&sandbox, "spoiler", "", SPOILER);
+    let (program, runner) = (sandbox.path("spoiler"), Runner::new(true));
+    let jobs = [
+        ("return", 20 << 20),
+        ("return", 30 << 20),
+        ("quit", 1 << 20),
+        ("return", 30 << 20),
+        ("protect", 1 << 20),
+        ("return", 100 << 20),
+        ("die", 1 << 20),
+        ("return", 1 << 20),
+    ];
+    for (index, (ending, size)) in jobs.into_iter().enumerate() {
+        let argv = [format!("bin/name{index}"), ending.into(), size.to_string()].map(Into::into);
+        let env = [("GIVEN".into(), (index % 2 == 0).then(|| index.to_string().into()))];
+        let request = Request { env: &env, observe: false, ..sandbox.request(&program, &argv) };
+        let [warm, fresh] =
+            [true, false].map(|warm| runner.run(&Request { warm, ..request }).unwrap());
+        assert!(warm.warm && !fresh.warm && warm.cost.memory >= size, "job {index}");
+        assert_eq!(warm.printed.stdout.as_bstr(), fresh.printed.stdout.as_bstr(), "job {index}");
+        assert_eq!(warm.status, fresh.status, "job {index}");
+        assert_eq!(warm.printed.stdout.ends_with(b"end\n"), warm.status.code() == Some(3));
+    }
+}
+
+#[test]
+fn streams_look_like_braids_own() {
+    let sandbox = Sandbox::new(&[]);
+    let script = "echo 1; echo 2 >&2; echo 3; if [ -t 2 ]; then stty size <&2; fi; exit 5";
+    let cases = [
+        (Streams { merged: false, terminal: None }, "1\n3\n", "2\n"),
+        (Streams { merged: true, terminal: None }, "", "1\n2\n3\n"),
+        (Streams { merged: false, terminal: Some(71) }, "1\n3\n24 71\n", "2\n"),
+        (Streams { merged: true, terminal: Some(99) }, "", "1\n2\n3\n24 99\n"),
+    ];
+    for warm in [true, false] {
+        let runner = Runner::new(warm);
+        for (streams, stdout, stderr) in cases {
+            let Finished { printed, status, .. } =
+                shell(&runner, &sandbox, script, streams).unwrap();
+            assert_eq!(
+                (&*printed.stdout, &*printed.stderr),
+                (stdout.as_bytes(), stderr.as_bytes())
+            );
+            assert_eq!(status.code(), Some(5));
+        }
+        // More than a pipe holds, and a grandchild that keeps the pipes until the sandbox goes.
+        let script = "seq 99999; seq 99999 >&2; while [ -d \"$PWD\" ]; do sleep 0.1; done &";
+        let finished = shell(&runner, &sandbox, script, Streams::default()).unwrap();
+        assert_eq!(finished.printed.stdout.lines().count(), 99999);
+        assert!(finished.printed.stdout == finished.printed.stderr && finished.warm == warm);
+    }
+}
+
+#[test]
+fn stopping_reaches_children_and_refuses_later_jobs() {
+    for warm in [true, false] {
+        let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(warm));
+        let run = |script| shell(&runner, &sandbox, script, Streams::default());
+        thread::scope(|scope| {
+            let job = scope.spawn(|| run("sleep 600 & : >started; wait"));
+            wait_until("the job started", || sandbox.path("started").exists());
+            runner.stop(libc::SIGTERM);
+            assert_eq!(job.join().unwrap().unwrap().status.signal(), Some(libc::SIGTERM));
+        });
+        wait_until("its child ended", || processes(&sandbox) == 0);
+        assert_eq!(run("true").unwrap_err().kind(), std::io::ErrorKind::Interrupted);
+    }
+}
+
+#[test]
+fn a_job_whose_server_is_killed_runs_again_plainly() {
+    let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(true));
+    let script =
+        "if [ ! -e again ]; then : >again; kill -9 $PPID; while :; do :; done; fi; echo done";
+    assert!(shell(&runner, &sandbox, "true", Streams::default()).unwrap().warm);
+    let finished = shell(&runner, &sandbox, script, Streams::default()).unwrap();
+    assert_eq!((finished.warm, &*finished.printed.stdout), (false, &b"done\n"[..]));
+}
+
+#[test]
+fn a_start_that_jobs_cannot_share_is_not_shared() {
+    let sandbox = Sandbox::new(&[]);
+    let cases = [
+        ("", true),
+        (r#"puts("hello"); fflush(stdout);"#, false),
+        (r#"creat("/dev/null", 0); getenv("OTHER");"#, true),
+        (r#"getenv("GIVEN");"#, false),
+        (r#"access("relative", 0);"#, false),
+        ("pthread_t thread; pthread_create(&thread, 0, pause, 0);", false),
+        ("_exit(0);", false),
+    ];
+    for (constructor, warm) in cases {
+        let headers = "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\n";
+        let start = format!("__attribute__((constructor)) void start() {{ {constructor} }}");
+        build(&sandbox, "tool", "-include stdlib.h", &format!("{headers}{start} int main() {{}}"));
+        let (program, argv) = (sandbox.path("tool"), ["tool".into()]);
+        let env = [("GIVEN".into(), Some("1".into()))];
+        let finished =
+            Runner::new(true).run(&Request { env: &env, ..sandbox.request(&program, &argv) });
+        let finished = finished.unwrap();
+        assert_eq!((finished.warm, finished.status.success()), (warm, true), "{constructor}");
+    }
+}
+
+#[test]
+fn a_child_that_cannot_load_the_library_prints_no_complaint() {
+    let sandbox = Sandbox::new(&[]);
+    // It names the library's descriptor in vain, as a child of another architecture does.
+    let source = r#"#include <stdlib.h>
+        #include <stdio.h>
+        int main(int argc, char **argv) { char *name = getenv("LD_PRELOAD");
+          if (name) fprintf(stderr, "ERROR: ld.so: object '%s' from LD_PRELOAD cannot be preloaded\n", name);
+          return puts("ran") < 0; }"#;
+    build(&sandbox, "tool", "", source);
+    let finished =
+        Runner::new(true).run(&sandbox.request(&sandbox.path("tool"), &["tool".into()])).unwrap();
+    assert_eq!((&*finished.printed.stdout, &*finished.printed.stderr), (&b"ran\n"[..], &b""[..]));
+    assert_eq!(finished.observed.err(), Some(Unobserved::HiddenChild));
+}
+
+#[test]
+fn the_users_own_preloaded_library_still_works() {
+    let mut sandbox = Sandbox::new(&[("a.c", "#include \"asked.h\"\n"), ("b.c", "int b;")]);
+    let source = r#"#define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <string.h>
+        int open(const char *path, int flags, int mode) {
+          int (*next)(const char *, int, int) = dlsym(RTLD_NEXT, "open");
+          return next(strstr(path, "asked.h") ? "given.h" : path, flags, mode); }"#;
+    build(&sandbox, "redirect.so", "-shared -fPIC", source);
+    sandbox.set("LD_PRELOAD", sandbox.path("redirect.so"));
+    for value in [1, 2] {
+        sandbox.write("given.h", format!("int a = {value};"));
+        sandbox.same("clang-19 -c a.c b.c").assert_success();
+    }
+}
+
+#[test]
+fn a_clang_gives_the_same_objects_job_after_job() {
+    let mut sandbox = Sandbox::new(&[]);
+    sandbox.unset("BRAID_WARM");
+    let flags =
+        ["-O2", "-O0 -g", "-O2 -mllvm -inline-threshold=0", "-O1 -fsanitize=address", "-O2"];
+    sandbox.write("a.c", "#include <stdio.h>\nstatic int f(int n) { return printf(\"%d\", n); }\nint g(void) { return f(1) + f(2); }");
+    for compiler in CLANGS {
+        let lines = flags
+            .iter()
+            .enumerate()
+            .map(|(n, flags)| format!("{compiler} {flags} -c a.c -o {n}.o"));
+        let lines: Vec<_> = lines.collect();
+        let entry = |line| serde_json::json!({"directory": sandbox.path(""), "file": "a.c", "command": line});
+        let entries: serde_json::Value = lines.iter().map(entry).collect();
+        sandbox.write("compile_commands.json", entries.to_string());
+        let oracle = sandbox.oracle(&lines.join(" && "));
+        sandbox.braid("build --no-cache -j1").assert_same(&oracle).assert_all("ran");
+    }
+}
+
+#[test]
+fn killing_braid_leaves_no_warm_process() {
+    let mut sandbox =
+        Sandbox::new(&[("a.c", "#include \"fifo\"\n"), ("b.c", "#include \"fifo\"\n")]);
+    sandbox.unset("BRAID_WARM");
+    sandbox.sh("mkfifo fifo").assert_success();
+    let mut braid = sandbox.command("exec braid -j2 clang-19 -c a.c b.c").spawn().unwrap();
+    // Braid, the server that forks, and two servers with a job each.
+    wait_until("both jobs started", || processes(&sandbox) >= 6);
+    rustix::process::kill_process(Pid::from_child(&braid), Signal::KILL).unwrap();
+    braid.wait().unwrap();
+    wait_until("every process ended", || processes(&sandbox) == 0);
+}
+
+#[test]
+fn tight_limits_change_nothing() {
+    let sandbox = Sandbox::new(&TWO_FILES);
+    let limits = (8..=24).step_by(2).map(|files| format!("-n {files}"));
+    for limit in limits.chain(["-f 100".into(), "-v 2000000".into()]) {
+        let oracle = sandbox.oracle(&format!("ulimit {limit}; clang-19 -c a.c b.c"));
+        let line = format!("rm -rf ../cache; ulimit {limit}; braid -j2 clang-19 -c a.c b.c");
+        sandbox.oracle(&line).assert_success().assert_same(&oracle);
+    }
+}
