@@ -3,6 +3,7 @@
 mod cache;
 mod driver;
 mod projects;
+mod remote;
 mod rewrites;
 
 use crate::contender::Contender;
@@ -45,7 +46,7 @@ fn cold(
 }
 
 pub fn all() -> Vec<Row> {
-    [driver::rows(), cache::rows(), rewrites::rows(), projects::rows()]
+    [driver::rows(), cache::rows(), rewrites::rows(), remote::rows(), projects::rows()]
         .into_iter()
         .flatten()
         .collect()

@@ -9,7 +9,7 @@ mod workers;
 
 use std::fs;
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, tool};
 
 /// One result that fits in its entry, one that needs a batch, and one that needs a stream.
 const SIZES: &str = "clang-19 -O1 -MD -c small.c medium.c large.c";

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::support::tool;
+use super::tool;
 
 pub struct Server {
     child: Child,
