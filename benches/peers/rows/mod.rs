@@ -5,6 +5,7 @@ mod driver;
 mod projects;
 mod remote;
 mod rewrites;
+mod scale;
 
 use crate::contender::Contender;
 use crate::corpus::Corpus;
@@ -46,8 +47,15 @@ fn cold(
 }
 
 pub fn all() -> Vec<Row> {
-    [driver::rows(), cache::rows(), rewrites::rows(), remote::rows(), projects::rows()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        driver::rows(),
+        cache::rows(),
+        rewrites::rows(),
+        remote::rows(),
+        projects::rows(),
+        scale::rows(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
