@@ -20,6 +20,9 @@ use crate::settings::Settings;
 /// A variable on a job: the program that its tool must find on `PATH` under the name `lipo`.
 pub(crate) const LIPO: &str = "BRAID_LIPO";
 
+/// Keeps results that may differ from the compiler's apart from all others in the cache.
+pub(crate) const LOOSE_SALT: &str = "share-headers";
+
 /// A longer command line goes through a response file. Systems allow at least twice this.
 const LONGEST_LINE: usize = 64 << 10;
 
@@ -105,10 +108,17 @@ impl Engine {
     /// Puts the job's stored result in place, or says why not. `None` is for having no cache.
     pub(crate) fn recall(&self, job: &Job) -> Result<Done, Option<Miss>> {
         let (cache, context) = (self.cache.as_ref().ok_or(None)?, self.context());
-        match cache.lookup(job, &context) {
-            Lookup::Hit(hit) => cache.restore(job, hit, &context).map(Done::cached).map_err(Some),
-            Lookup::Miss(miss) => Err(Some(miss)),
-        }
+        let hit = match cache.lookup(job, &context) {
+            Lookup::Hit(hit) => hit,
+            Lookup::Miss(miss) if self.settings.share_headers && job.tool == Tool::Clang => {
+                let Lookup::Hit(hit) = cache.lookup_salted(job, LOOSE_SALT, &context) else {
+                    return Err(Some(miss));
+                };
+                return cache.restore(job, hit, &context).map(Done::cached).map_err(|_| Some(miss));
+            }
+            Lookup::Miss(miss) => return Err(Some(miss)),
+        };
+        cache.restore(job, hit, &context).map(Done::cached).map_err(Some)
     }
 
     /// The job's result. `miss` is from an earlier [`Self::recall`], if there was one. `reused`
@@ -146,7 +156,7 @@ impl Engine {
         Done { not_stored: refusal, ..Done::ran(finished, miss.map(|miss| miss.reason)) }
     }
 
-    fn launch(&self, job: &Job, reused: bool, observe: bool) -> io::Result<Finished> {
+    pub(crate) fn launch(&self, job: &Job, reused: bool, observe: bool) -> io::Result<Finished> {
         self.interrupt.arm(&self.runner);
         let temp_dir = self.scratch.dir()?;
         let mut argv = self.scratch.argv(job)?;

@@ -47,6 +47,7 @@ pub mod outcome;
 mod plan;
 pub mod process;
 pub mod remote;
+pub mod rewrite;
 pub mod scratch;
 mod settings;
 #[cfg(test)]
@@ -57,4 +58,4 @@ pub mod ui;
 pub use command::{Command, HandOver};
 pub use engine::Engine;
 pub use plan::Planned;
-pub use settings::{BadSetting, Settings};
+pub use settings::{BadSetting, Rewriting, Settings};

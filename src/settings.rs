@@ -26,6 +26,8 @@ pub struct Settings {
     pub warm: bool,
     /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
     pub observe: bool,
+    /// When a compile is split in two, or given a precompiled header.
+    pub rewrite: Rewriting,
     /// Whether to share headers also where the objects may differ.
     pub share_headers: bool,
     /// Where to write the JSON report.
@@ -34,6 +36,17 @@ pub struct Settings {
     pub log: Option<String>,
     /// The server for a shared cache and remote execution, if there is one.
     pub remote: remote::Config,
+}
+
+/// When jobs are rewritten to do less work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rewriting {
+    /// Not at all.
+    Never,
+    /// Where it is safe and expected to pay.
+    Auto,
+    /// Wherever it is safe.
+    Always,
 }
 
 impl Default for Settings {
@@ -46,6 +59,7 @@ impl Default for Settings {
             cache_size: 5_000_000_000,
             warm: true,
             observe: true,
+            rewrite: Rewriting::Auto,
             share_headers: false,
             report: None,
             log: None,
@@ -56,7 +70,8 @@ impl Default for Settings {
 
 /// The settings that a checked-out project may choose: none runs a program, names a server, or
 /// decides what is read, written or evicted outside the build.
-const OPEN_TO_PROJECTS: [&str; 5] = ["jobs", "cache", "warm", "observe", "share_headers"];
+const OPEN_TO_PROJECTS: [&str; 6] =
+    ["rewrite", "jobs", "cache", "warm", "observe", "share_headers"];
 
 /// Why a value was not taken.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -116,6 +131,14 @@ impl Settings {
             "cache_size" => self.cache_size = parse::<ByteSize>(text, "a size, such as 20GB")?.0,
             "warm" => self.warm = switch()?,
             "observe" => self.observe = switch()?,
+            "rewrite" => {
+                self.rewrite = match text {
+                    "never" => Rewriting::Never,
+                    "auto" => Rewriting::Auto,
+                    "always" => Rewriting::Always,
+                    _ => return Err(BadSetting::Expected("never, auto or always")),
+                }
+            }
             "share_headers" => self.share_headers = switch()?,
             "report" => self.report = Some(path()),
             "log" => self.log = Some(text.to_owned()),

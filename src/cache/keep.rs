@@ -63,7 +63,7 @@ impl Cache {
         &self,
         job: &Job,
         miss: &Miss,
-        parts: impl IntoIterator<Item = &'a Evidence>,
+        parts: impl IntoIterator<Item = Result<&'a Evidence, &'a NotStored>>,
         (printed, cost): (&Printed, Cost),
         cx: &Context,
     ) -> Result<Evidence, NotStored> {
@@ -73,6 +73,7 @@ impl Cache {
             }
             let mut all = Evidence { facts: Facts::default(), side: Vec::new(), observed: true };
             for part in parts {
+                let part = part.map_err(NotStored::clone)?;
                 all.facts.merge(&part.facts, dating(job) != Dating::None);
                 all.side.extend_from_slice(&part.side);
                 all.observed &= part.observed;

@@ -1,15 +1,16 @@
-//! The coordinator of a build: it lays the units out as one graph and decides what starts.
+//! The coordinator of a build: it decides what starts, and keeps the record of what has.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use braid_graph::{Coordinator, Dag, Demand, Limits, NodeId};
 
 use super::ending::{Ending, remove_result};
+use super::layout::{self, Task};
 use super::slots::{self, Jobserver};
+use super::stand_ins::{Part, StandIns};
 use super::unit::{State, Timed, Unit};
 use super::{Built, Console, Mode, machine};
 use crate::cache::Miss;
@@ -17,16 +18,6 @@ use crate::engine::{Done, Engine};
 use crate::job::{File, Job, Tool};
 use crate::outcome::{BuildRecord, JobRecord, Outcome};
 use crate::translate::{Plan, Step};
-
-/// A node of the graph: one step of one unit.
-struct Task<'a> {
-    unit: usize,
-    step: &'a Step,
-    /// The nodes that must have succeeded.
-    needs: Vec<NodeId>,
-    /// Whether its tool runs often enough in this build to be kept warm.
-    reused: bool,
-}
 
 /// What a worker needs besides the task.
 struct Order<'a> {
@@ -38,6 +29,7 @@ struct Order<'a> {
 struct Build<'a> {
     engine: &'a Engine,
     dag: &'a Dag<Task<'a>>,
+    stand_ins: &'a StandIns<'a>,
     plans: &'a [Plan],
     /// The node of each unit's first step, and then the number of nodes.
     firsts: &'a [usize],
@@ -67,11 +59,12 @@ pub(super) fn run(
         states.extend(unit.states);
         firsts.push(states.len());
     }
-    let mut dag = lay_out(&plans, &waits, &firsts);
+    let mut dag = layout::lay_out(&plans, &waits, &firsts, &states);
     let waiting = states.iter().filter(|state| state.is_waiting()).count();
     if waiting > 1 && mode != Mode::DryRun {
-        choose_warm_tools(engine, &mut dag, &states);
+        layout::choose_warm_tools(engine, &mut dag, &states);
     }
+    let stand_ins = &layout::rewrite(engine, &mut dag, &mut states);
     // Asking the system what it has to spare is not worth it for a single job.
     let (limits, jobserver) = match waiting {
         0 | 1 => (Limits { slots: 1, memory: u64::MAX }, None),
@@ -80,10 +73,12 @@ pub(super) fn run(
             Jobserver::of_parent(),
         ),
     };
-    let records = dag.iter().map(|(id, _)| record(&dag, id, &states[id.index()])).collect();
+    let records = dag.iter().map(|(id, _)| record(&dag, stand_ins, id, &states[id.index()]));
+    let records = records.collect();
     let mut build = Build {
         engine,
         dag: &dag,
+        stand_ins,
         plans: &plans,
         firsts: &firsts,
         states,
@@ -99,66 +94,22 @@ pub(super) fn run(
     build.console.planned(&build.records, limits.slots);
     build.print_what_is_ready();
     let tokens = jobserver.as_ref().map(|jobserver| jobserver as _);
-    let work = |task: &Task, order, lane| work(engine, task, order, lane, start);
+    let work = |task: &Task, order, lane| work(engine, stand_ins, task, order, lane, start);
     braid_graph::run(&dag, limits, tokens, &mut build, work).expect("steps wait for earlier ones");
-    let Build { status, handed_over, records: jobs, .. } = build;
+    let Build { status, handed_over, records, .. } = build;
+    let jobs = layout::in_serial_order(records, firsts[plans.len()]);
     let status = engine.interrupt.signal().map_or(status, ExitStatus::from_raw);
     let record = BuildRecord { handed_over, jobs, slots: limits.slots, time: start.elapsed() };
     Built { status, record }
 }
 
-fn lay_out<'a>(plans: &'a [Plan], waits: &[Vec<usize>], firsts: &[usize]) -> Dag<Task<'a>> {
-    let mut dag = Dag::new();
-    for (unit, plan) in plans.iter().enumerate() {
-        let node = |index: &usize| NodeId::new(firsts[unit] + index);
-        for step in &plan.steps {
-            let mut needs: Vec<_> = step.needs.iter().map(node).collect();
-            if needs.is_empty() {
-                let nodes = waits[unit].iter().flat_map(|other| firsts[*other]..firsts[other + 1]);
-                needs.extend(nodes.map(NodeId::new));
-            }
-            let id = dag.add(Task { unit, step, needs: needs.clone(), reused: false });
-            needs.into_iter().chain(step.after.iter().map(node)).for_each(|on| dag.depend(id, on));
-        }
-    }
-    dag
+fn job_of<'a>(task: &'a Task, stand_ins: &'a StandIns) -> Cow<'a, Job> {
+    task.part.map_or(Cow::Borrowed(&task.step.job), |part| stand_ins.job(part))
 }
 
-/// Marks the tools that are worth keeping warm. LLVM's take long to load, so those are started now,
-/// while the jobs before them run.
-fn choose_warm_tools(engine: &Engine, dag: &mut Dag<Task>, states: &[State]) {
-    let mut uses: HashMap<&Path, usize> = HashMap::new();
-    let waiting = dag.iter().filter(|(id, _)| states[id.index()].is_waiting());
-    let waiting: Vec<_> = waiting.map(|(id, task)| (id, &task.step.job)).collect();
-    for (id, job) in &waiting {
-        // A chain of one tool's jobs counts once, since they cannot run at the same time.
-        let feeds_itself = dag.users(*id).any(|user| dag[user].step.job.program == job.program);
-        *uses.entry(&job.program).or_default() += usize::from(!feeds_itself);
-    }
-    let mut started = std::collections::HashSet::new();
-    let compiles = waiting.iter().any(|(_, job)| job.tool == Tool::Clang);
-    for (id, job) in waiting {
-        let name = job.program.file_name().unwrap_or_default().to_string_lossy();
-        let llvm = name.contains("lld") || name.starts_with("llvm-") || name == "dsymutil";
-        let often = matches!(job.tool, Tool::Gcc | Tool::Assembler) && uses[&*job.program] >= 4;
-        dag[id].reused = often || llvm && compiles;
-        let clang = matches!(job.tool, Tool::Clang | Tool::ClangAs);
-        if (dag[id].reused || clang) && started.insert(&job.program) {
-            engine.runner.preheat(&job.program, uses[&*job.program]);
-        }
-    }
-}
-
-fn record(dag: &Dag<Task>, id: NodeId, state: &State) -> JobRecord {
-    let Step { job, origin, .. } = dag[id].step;
+fn record(dag: &Dag<Task>, stand_ins: &StandIns, id: NodeId, state: &State) -> JobRecord {
+    let job = job_of(&dag[id], stand_ins);
     let names = |files: &[File]| files.iter().map(|file| file.name().to_owned()).collect();
-    let estimate = match state {
-        State::Waiting(miss) => miss
-            .as_ref()
-            .and_then(|miss| miss.past)
-            .map_or_else(|| machine::guess_time(job, origin), |past| past.time),
-        _ => Duration::ZERO,
-    };
     let mut record = JobRecord {
         phase: job.action(),
         triple: job.triple.clone(),
@@ -168,7 +119,7 @@ fn record(dag: &Dag<Task>, id: NodeId, state: &State) -> JobRecord {
         outcome: Outcome::Skipped,
         reason: None,
         not_stored: None,
-        estimate,
+        estimate: dag[id].estimate,
         start: Duration::ZERO,
         time: Duration::ZERO,
         lane: 0,
@@ -190,13 +141,22 @@ fn note(record: &mut JobRecord, state: &State) {
     }
 }
 
-fn work(engine: &Engine, task: &Task, order: Order, lane: usize, build_start: Instant) -> Timed {
-    let job = &task.step.job;
+fn work(
+    engine: &Engine,
+    stand_ins: &StandIns,
+    task: &Task,
+    order: Order,
+    lane: usize,
+    build_start: Instant,
+) -> Timed {
+    let job = &*job_of(task, stand_ins);
     let origin = task.step.origin.display();
     let _span =
         tracing::info_span!("job", action = job.action().name(), %job.triple, %origin).entered();
     let start = build_start.elapsed();
-    let done = if job.tool.is_driver() {
+    let done = if let Some(part) = task.part {
+        stand_ins.perform(part)
+    } else if job.tool.is_driver() {
         Done::ran(engine.launch_whole(job), None)
     } else if !order.stale_joins.is_empty() {
         engine.recall(job).unwrap_or_else(|_| {
@@ -247,12 +207,29 @@ impl<'a> Build<'a> {
 
     fn end(&mut self, id: NodeId, state: State) {
         let index = id.index();
-        note(&mut self.records[index], &state);
+        match self.dag[id].part {
+            // It may not have been the job that was planned.
+            Some(_) => self.records[index] = record(self.dag, self.stand_ins, id, &state),
+            None => note(&mut self.records[index], &state),
+        }
         if let Some(reason) = self.plans[self.dag[id].unit].handed_over {
             self.records[index].reason = Some(format!("handed over: {reason}"));
         }
         self.states[index] = state;
         self.console.ended(index, &self.records[index]);
+        self.print_what_is_ready();
+    }
+
+    /// Makes the failure of the front end `id` that of its step, whose backend then never runs.
+    fn fail_with_front(&mut self, id: NodeId, timed: Timed) {
+        self.failed = true;
+        let step = self.dag.users(id).next().expect("a front end has a backend");
+        let failure = State::Ended(Box::new(timed));
+        self.records[id.index()] = record(self.dag, self.stand_ins, id, &failure);
+        self.console.ended(id.index(), &self.records[id.index()]);
+        note(&mut self.records[step.index()], &State::Skipped("an input failed"));
+        self.states[step.index()] = failure;
+        self.console.ended(step.index(), &self.records[step.index()]);
         self.print_what_is_ready();
     }
 
@@ -279,10 +256,10 @@ impl<'a> Coordinator<Task<'a>> for Build<'a> {
     type Input = Order<'a>;
     type Output = Timed;
 
-    fn demand(&self, id: NodeId, _: &Task) -> Demand {
+    fn demand(&self, id: NodeId, task: &Task) -> Demand {
         let past = match &self.states[id.index()] {
             State::Waiting(Some(miss)) => miss.past,
-            _ => None,
+            _ => task.part.and_then(|part| self.stand_ins.past(part)),
         };
         Demand {
             time: self.records[id.index()].estimate,
@@ -303,7 +280,13 @@ impl<'a> Coordinator<Task<'a>> for Build<'a> {
     }
 
     fn finish(&mut self, id: NodeId, task: &Task, timed: Timed) {
-        if timed.done.outcome == Outcome::Failed {
+        let is_step = matches!(task.part, None | Some(Part::Last(_)));
+        if let Some(Part::Front(chain)) = task.part
+            && self.stand_ins.has_failed_plainly(chain, &timed.done)
+        {
+            return self.fail_with_front(id, timed);
+        }
+        if is_step && timed.done.outcome == Outcome::Failed {
             self.failed = true;
             // gcc cleans up after each job and clang after the last. clang's own tools write
             // under another name first, so an interrupt leaves nothing of theirs to remove.

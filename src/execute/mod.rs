@@ -2,9 +2,11 @@
 
 mod build;
 mod ending;
+mod layout;
 mod machine;
 mod server;
 mod slots;
+mod stand_ins;
 mod unit;
 
 use std::io;

@@ -11,6 +11,7 @@ mod processes;
 mod projects;
 mod relocation;
 mod remote;
+mod rewrites;
 mod serial;
 mod soak;
 mod support;

@@ -89,7 +89,7 @@ fn a_read_only_client_takes_results_and_sends_none() {
     let proxy = Proxy::new(server.port, |_| Verdict::Pass);
     project(&server.url()).same(SMALL).assert_all("ran");
     let run = project(&proxy.url()).braid(&format!("--remote-read-only {SIZES}"));
-    assert_eq!((run.assert_success().count("ran"), proxy.count("GetActionResult")), (3, 3));
+    assert_eq!((run.assert_success().count("ran"), proxy.count("GetActionResult")), (6, 3));
     let mut developer = project(&proxy.url());
     developer.set("BRAID_REMOTE_READ_ONLY", "1");
     developer.same(SMALL).assert_all("remote");

@@ -27,7 +27,7 @@ fn a_silent_server_is_waited_for_once() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let sandbox = project(&format!("grpc://{}", listener.local_addr().unwrap()));
     warned(&sandbox, SMALL, "no answer").assert_all("ran");
-    sandbox.same(SIZES).assert_all("ran");
+    assert_eq!(sandbox.same(SIZES).count("remote"), 0);
     listener.set_nonblocking(true).unwrap();
     assert_eq!(listener.incoming().take(9).map_while(Result::ok).count(), 1);
 }
@@ -79,7 +79,7 @@ fn missing_blobs_are_misses() {
         Verdict::Pass
     });
     let run = warned(&project(&proxy.url()), SIZES, "missing");
-    assert_eq!((run.count("remote"), run.count("ran")), (1, 2));
+    assert_eq!((run.count("remote"), run.count("ran")), (1, 4));
     project(&server.url()).same(SIZES).assert_all("remote");
 }
 

@@ -1,0 +1,134 @@
+//! An edit that leaves the IR unchanged skips the backend and the link.
+
+use super::{count, gives_reason, outline};
+use crate::support::{CLANGS, Sandbox, apple_flags};
+
+const SPLIT: &str = "compile:ran backend:ran";
+const CUT_OFF: &str = "compile:ran backend:cached";
+
+fn project() -> Sandbox {
+    Sandbox::new(&[
+        ("a.h", "int twice(int);\n#define N 2\n"),
+        ("a.c", "#include \"a.h\"\nint twice(int x) { return N * x; }\n"),
+        ("main.c", "#include \"a.h\"\nint main(void) { return twice(0); }\n"),
+    ])
+}
+
+#[test]
+fn a_new_declaration_skips_the_backend_and_the_link() {
+    for clang in CLANGS {
+        let (sandbox, line) = (project(), format!("{clang} -O2 a.c main.c -o app"));
+        assert_eq!(outline(&sandbox.same(&line)), format!("{SPLIT} {SPLIT} link:ran"));
+        assert_eq!(outline(&sandbox.same(&line)), "compile:cached compile:cached link:cached");
+        sandbox.write("a.h", "int twice(int), thrice(int);\n#define N 2\n");
+        assert_eq!(outline(&sandbox.same(&line)), format!("{CUT_OFF} {CUT_OFF} link:cached"));
+        sandbox.write("a.h", "int twice(int);\n#define N 3\n");
+        assert_eq!(outline(&sandbox.same(&line)), format!("{SPLIT} {CUT_OFF} link:ran"));
+    }
+}
+
+#[test]
+fn as_a_launcher_a_comment_a_macro_or_a_warning_flag_skips_the_backend() {
+    let (sandbox, line) = (project(), "clang-19 -O2 -MD -MF a.dep -c a.c");
+    assert_eq!(outline(&sandbox.same(line)), SPLIT);
+    sandbox.write("a.c", format!("// A comment.\n{}", sandbox.read("a.c")));
+    assert_eq!(outline(&sandbox.same(line)), CUT_OFF);
+    assert_eq!(outline(&sandbox.same(&format!("{line} -DUNUSED -Wall -Inowhere"))), CUT_OFF);
+    assert_eq!(outline(&sandbox.same(&format!("{line} -O1"))), SPLIT);
+}
+
+#[test]
+fn a_batch_and_each_slice_are_cut_off() {
+    let sandbox = project();
+    let command = format!("clang-19 {} -arch arm64 -arch x86_64 -O2 -MD -c", apple_flags());
+    let entry = |file| {
+        let (directory, command) = (sandbox.path(""), format!("{command} {file}"));
+        serde_json::json!({"directory": directory, "file": file, "command": command})
+    };
+    sandbox.write(
+        "compile_commands.json",
+        serde_json::json!([entry("a.c"), entry("main.c")]).to_string(),
+    );
+    sandbox.script("lipo", "exec llvm-lipo-19 \"$@\"");
+    let build = || {
+        let oracle = sandbox.oracle(&format!("{command} -B. a.c main.c"));
+        let run = sandbox.braid("build");
+        run.assert_same(&oracle).assert_success();
+        run
+    };
+    assert_eq!(count(&build(), "backend", "ran"), 4);
+    sandbox.write("a.h", "int twice(int), thrice(int);\n#define N 2\n");
+    let run = build();
+    assert_eq!((count(&run, "backend", "cached"), count(&run, "lipo", "cached")), (4, 2));
+}
+
+#[test]
+fn there_is_no_split_where_it_cannot_pay() {
+    let mut sandbox = project();
+    assert_eq!(outline(&sandbox.same("clang-19 -O0 -c a.c")), "compile:ran");
+    assert_eq!(outline(&sandbox.braid("--no-cache clang-19 -O2 -c a.c")), "compile:ran");
+    for (variable, value) in [("BRAID_OBSERVE", "0"), ("BRAID_REWRITE", "never")] {
+        sandbox.set(variable, value);
+        assert_eq!(outline(&sandbox.same("clang-19 -O2 -c a.c")), "compile:ran");
+        sandbox.unset(variable);
+    }
+}
+
+#[test]
+fn a_dry_run_shows_the_stand_ins() {
+    let run = project().braid("--dry-run --dot - clang-19 -O2 -c a.c");
+    assert_eq!(outline(&run), "compile:skipped backend:skipped");
+    assert!(run.output().contains("backend") && run.output().contains("->"), "{}", run.output());
+}
+
+#[test]
+fn the_front_end_speaks_for_itself() {
+    for clang in CLANGS {
+        let (sandbox, line) = (project(), format!("{clang} -O2 -Wall -MD -c a.c"));
+        sandbox.write("a.c", "#include \"a.h\"\nint f(void) { int unused; return 1; }\n");
+        let run = sandbox.same(&line);
+        assert!(outline(&run) == SPLIT && run.errors().contains("unused"), "{run:?}");
+        assert_eq!(outline(&sandbox.same(&line)), "compile:cached");
+        for broken in ["int f(void) { return x; }\n", "#include \"missing.h\"\n"] {
+            sandbox.write("a.c", broken);
+            assert_eq!(outline(&sandbox.same(&line)), "compile:failed backend:skipped");
+            assert!(!sandbox.path("a.o").exists());
+            assert!(!sandbox.same(&format!("{line} -o missing/a.o -MF a.d")).status.success());
+        }
+    }
+}
+
+#[test]
+fn a_backend_with_something_to_say_gives_way_to_the_plain_job() {
+    let cases = [
+        ("", "void f(void) { __asm__(\"nonsense\"); }"),
+        ("", "void f(void) { __asm__(\".warning \\\"careful\\\"\"); }"),
+        ("", "__asm__(\".warning \\\"careful\\\"\");"),
+        ("-Wframe-larger-than=8", "void g(char *); void f(void) { char a[999]; g(a); }"),
+        ("", "__attribute__((warning(\"no\"))) void g(void); void f(void) { g(); }"),
+        ("", "__attribute__((error(\"no\"))) void g(void); void f(void) { g(); }"),
+        (
+            "-Wno-pass-failed",
+            "#pragma clang diagnostic warning \"-Wpass-failed\"\nvoid g(void); void f(int n) {\n\
+             #pragma clang loop vectorize(enable)\nwhile (n--) g(); }",
+        ),
+    ];
+    for clang in CLANGS {
+        let sandbox = project();
+        for (flags, source) in cases {
+            sandbox.write("a.c", source);
+            let run = sandbox.same(&format!("{clang} -O2 {flags} -c a.c"));
+            assert!(!run.stderr.is_empty() && gives_reason(&run, "compiled plainly"), "{run:?}");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_the_backend_reads_is_watched() {
+    let (sandbox, line) = (project(), "clang-19 -O2 -c a.c");
+    sandbox.write("a.c", "__asm__(\".incbin \\\"data\\\"\");");
+    for data in ["one", "two"] {
+        sandbox.write("data", data);
+        assert_eq!(outline(&sandbox.same(line)), SPLIT);
+    }
+}

@@ -1,0 +1,194 @@
+//! Every flag under which a job is rewritten, on every clang and kind of target.
+
+use braid::rewrite::ProvenFlag;
+
+use super::{count, eager, outline, sharers, targets};
+use crate::support::CLANGS;
+
+const HEADER: &str = r#"
+#pragma once
+typedef struct { char tag; int count; double weights[]; } Bag;
+enum Colour { RED, GREEN };
+extern __thread int depth;
+#ifdef __cplusplus
+extern "C"
+#endif
+void *memcpy(void *, const void *, __SIZE_TYPE__);
+int use(void *, const char *);
+static inline double dot(const double *a, const double *b, int n) {
+    double sum = 0;
+    for (int i = 0; i < n; i++) sum += a[i] * b[i];
+    return sum + __builtin_sqrt(sum) + use(0, __FILE__);
+}
+#ifdef __cplusplus
+struct Shape { virtual ~Shape() {} virtual int area() const { return 1; } };
+template <class T> struct alignas(64) Box : Shape {
+    T side;
+    Box(T it) : side(it) { use(this, __PRETTY_FUNCTION__); }
+    int area() const override { static int once = use(0, "once"); return side * side + once; }
+};
+#endif
+"#;
+
+const BODY: &str = r#"
+int tentative;
+__thread int counter;
+int pick(enum Colour colour, int n, char c, Bag *bag, int *to, const int *from) {
+    char buffer[5000];
+    int count = bag->count;
+    if (!bag) return __LINE__;
+    memcpy(buffer, from, 8);
+    for (int i = 0; i < n; i++) to[i] += from[i] * 3;
+    for (int i = 0; i < n; i++) buffer[i] = 0;
+    switch (n) {
+    case 0: depth++; break;
+    case 1: use(to, "one"); break;
+    case 2: counter += c; break;
+    case 3: tentative = n + 1 > n; break;
+    case 4: return use(bag, __FILE__);
+    }
+    __asm__ volatile("nop" : "+r"(count));
+    return use(buffer, "end") + colour + count + dot(bag->weights, bag->weights, n);
+}
+int tail(void *it) { return use(it, 0); }
+#ifdef __cplusplus
+static Box<long> global(4);
+int area(int n) {
+    Shape *shape = new Box<int>(n);
+    int area = [&] { return shape->area() + global.area(); }();
+    delete shape;
+    return area;
+}
+#endif
+"#;
+
+/// Options for the driver. Those after `x86:` or `arm:` or `new:` are only for that architecture,
+/// or for clang 19 and later.
+const OPTIONS: [&str; 8] = [
+    "-xc -O2 -g -std=c11 -Wall -Wextra -pedantic -MD -MP -DA=1 -UB -fcommon -fno-pic -fwrapv
+     -fstack-protector-strong --param=ssp-buffer-size=4 -Wframe-larger-than=99999",
+    "-xc++ -O1 -g -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffunction-sections
+     -fdata-sections -pthread -fno-omit-frame-pointer -std=c++20 -ftemplate-depth=99 -MMD
+     -fconstexpr-depth=99 -fconstexpr-steps=9999 -fsized-deallocation -faligned-new",
+    "-xc -O3 -gdwarf-4 -gno-column-info -fno-strict-aliasing -w -MMD -funsigned-char -fno-plt
+     -fno-math-errno -funroll-loops -ftrivial-auto-var-init=pattern -mno-red-zone -fshort-enums
+     x86:-march=x86-64-v3 x86:-fcf-protection arm:-mbranch-protection=standard
+     new:-fstrict-flex-arrays=3",
+    "-xc++ -Os -gline-tables-only -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-ident
+     -fno-asynchronous-unwind-tables -fcolor-diagnostics -fmessage-length=80 -fno-caret-diagnostics
+     -fdiagnostics-absolute-paths -fno-diagnostics-show-option -ftemplate-backtrace-limit=1
+     -fmacro-backtrace-limit=1 -nostdinc++ -stdlib=libc++ -Xclang -target-sdk-version=12.0",
+    "-xc -Oz -ffreestanding -fno-builtin -fno-delete-null-pointer-checks -fno-strict-overflow -fPIC
+     -fno-semantic-interposition -ffp-contract=off -ffile-prefix-map=/x=/y -pedantic-errors
+     -ftls-model=initial-exec -mcmodel=small -fno-lax-vector-conversions",
+    "-xc -Og -g3 -fno-builtin-memcpy -fno-inline -fexceptions -fno-jump-tables -fno-unroll-loops
+     -fno-optimize-sibling-calls x86:-fstack-clash-protection",
+    "-xc++ -O2 -finline-functions -Werror -MD -stdlib=libc++ -nostdinc -isystem a -iquote b -idirafter c -I d -F e
+     -include first.h -imacros macros.h -fmerge-all-constants -Wa,--noexecstack -fno-trapping-math
+     -fno-sized-deallocation",
+    "-xc -O0 -g -Wwrite-strings",
+];
+
+fn options(set: &str, clang: &str, target: &str) -> String {
+    let chosen = set.split_whitespace().filter_map(|option| match option.split_once(':') {
+        Some(("x86", option)) => target.contains("x86").then_some(option),
+        Some(("arm", option)) => (!target.contains("x86")).then_some(option),
+        Some((_, option)) => (clang != "clang-14").then_some(option),
+        None => Some(option),
+    });
+    format!("{clang} {target} {} -Qunused-arguments", chosen.collect::<Vec<_>>().join(" "))
+}
+
+fn every_proven_flag_gives_the_same_bytes(clang: &str) {
+    let (shared, alone) =
+        (format!("#include \"h.h\"\n{BODY}"), format!("int alone;\n#include \"h.h\"\n{BODY}"));
+    let sandbox = eager(&[
+        ("h.h", HEADER),
+        ("first.h", "int first(void);\n#undef MACRO\n"),
+        ("macros.h", "#define MACRO 1\n#define tail other_tail\n"),
+        ("a.c", &shared),
+        ("b.c", &format!("// b\n{shared}")),
+        ("c.c", &shared),
+        ("d.c", &alone),
+    ]);
+    for target in targets() {
+        for set in OPTIONS {
+            // clang 14 shares no header that has a relative path if there is debug information.
+            let is_absolute = clang == "clang-14" && set.contains(" -g");
+            let sources = if is_absolute { "\"$PWD\"/?.c" } else { "?.c" };
+            let run = sandbox.same(&format!("{} -c {sources}", options(set, clang, &target)));
+            let is_cxx_with_debug_info = set.starts_with("-xc++ -O1 -g ");
+            let expected = (
+                if is_cxx_with_debug_info { 0 } else { 3 },
+                if set.contains("-O0") { 0 } else { 4 },
+            );
+            run.assert_success();
+            let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
+            assert_eq!((sharers(&run), backends), expected, "`{}`: {:#?}", run.command, run.report);
+        }
+    }
+}
+
+#[test]
+fn every_proven_flag_gives_the_same_bytes_on_clang_14() {
+    every_proven_flag_gives_the_same_bytes("clang-14");
+}
+
+#[test]
+fn every_proven_flag_gives_the_same_bytes_on_clang_19() {
+    every_proven_flag_gives_the_same_bytes("clang-19");
+}
+
+#[test]
+fn every_proven_flag_gives_the_same_bytes_on_clang_22() {
+    every_proven_flag_gives_the_same_bytes("clang-22");
+}
+
+#[test]
+fn no_flag_counts_as_proven_that_those_tests_do_not_pass() {
+    let sandbox = eager(&[("a.c", "")]);
+    // A command that links is the one that has `-dumpdir`; the tests of cutoff have those.
+    let mut words = sandbox.sh("clang-19 -### a.c").errors();
+    for (clang, target) in CLANGS.iter().flat_map(|clang| targets().map(|it| (clang, it))) {
+        for set in OPTIONS {
+            words += &sandbox.sh(&format!("{} -### -c a.c", options(set, clang, &target))).errors();
+        }
+    }
+    let is_passed = |flag: &&ProvenFlag| words.split('"').any(|word| flag.matches(word.as_bytes()));
+    let unused: Vec<_> =
+        ProvenFlag::all().iter().filter(|it| !is_passed(it)).map(|it| it.name).collect();
+    assert_eq!(unused, [""; 0]);
+}
+
+#[test]
+fn other_flags_mean_no_rewrite() {
+    let source = "#include \"h.h\"\nint f(int *p) { return *p + 1; }\n";
+    let sandbox =
+        eager(&[("h.h", "int g(void);"), ("a.c", source), ("b.c", source), ("c.c", source)]);
+    sandbox.write("profile.txt", "f:10:1\n 0: 10\n");
+    let others = [
+        "-fsanitize=address",
+        "-fsanitize=undefined",
+        "--coverage",
+        "-fprofile-instr-generate -fcoverage-mapping",
+        "-fprofile-sample-use=profile.txt",
+        "-flto",
+        "-flto=thin",
+        "-fpass-plugin=missing.so",
+        "-mllvm -inline-threshold=1",
+        "-Rpass=inline",
+        "-ffast-math",
+        "-ffp-contract=fast",
+        "-g -gsplit-dwarf",
+        "-g -fdebug-macro",
+        "-fstack-usage",
+        "-x objective-c",
+        "--target=riscv64-linux-gnu",
+        "-S",
+    ];
+    for flags in others {
+        let run = sandbox.same(&format!("clang-19 -O2 {flags} -c a.c b.c c.c"));
+        assert_eq!(run.report.jobs.len(), 3, "{flags}: {}", outline(&run));
+    }
+    assert_eq!(sandbox.same("gcc-12 -O2 -S a.c b.c c.c").report.jobs.len(), 3);
+}
