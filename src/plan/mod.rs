@@ -1,6 +1,7 @@
 //! Takes a command through Parse, Pipeline, Bind and Translate, or finds why it cannot.
 
 mod archs;
+mod pieces;
 mod screen;
 
 use std::ffi::{OsStr, OsString};
@@ -89,7 +90,9 @@ impl Engine {
         let dumps = |arg| matches!(arg, Opt::PrintPhases | Opt::PrintBindings);
         let dump = args.iter().map(|arg| arg.id).find(|id| dumps(*id));
         let listing = match (found.family, dump) {
-            (Family::Clang, None) => self.probe(&whole),
+            (Family::Clang, None) => {
+                self.probe_in_pieces(found, &args).or_else(|| self.probe(&whole))
+            }
             (Family::Gcc, Some(_)) => return Err(HandOver::DriverError),
             // gcc answers a response file with others, which it has removed by the time it exits.
             _ => {

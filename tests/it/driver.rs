@@ -227,3 +227,19 @@ fn diagnostics_come_whole_and_in_order() {
         sandbox.same(&format!("{compiler} -E ?.c 2>&1"));
     }
 }
+
+#[test]
+fn a_command_with_hundreds_of_sources_is_probed_in_pieces() {
+    let sandbox = project();
+    (0..401).for_each(|n| sandbox.write(&format!("many/{n}.c"), format!("int n{n} = {n};\n")));
+    let line = "clang-19 -Wl,-z,now a.c main.c many/*.c -lm -o app";
+    let oracle = sandbox.oracle(line);
+    sandbox.braid(line).assert_same(&oracle).assert_own().assert_success();
+    let log = sandbox.sh("BRAID_LOG=debug braid clang-19 -c many/*.c");
+    assert_eq!(
+        log.assert_all("cached").errors().matches("probe: braid::toolchain::probe: close").count(),
+        3
+    );
+    let run = sandbox.braid("clang-19 -c many/*.c -o one.o");
+    assert_eq!(run.report.handed_over.as_deref(), Some("driver-error"));
+}
