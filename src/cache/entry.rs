@@ -13,6 +13,7 @@ use super::view::View;
 use super::{Context, key};
 use crate::job::Job;
 use crate::outcome::Printed;
+use crate::process::Streams;
 
 /// Stands for the folder of temporaries in stored text. A restored probe keeps it, so that a build
 /// with nothing to run need not make that folder.
@@ -52,7 +53,7 @@ impl Entry {
             None => text.clone().into(),
         });
         let names = is_named.then(|| key::names(job));
-        let display = (!printed.is_empty()).then(|| key::display(job, cx));
+        let display = (!printed.is_empty()).then(|| key::display(job, cx.streams));
         Self { names, display, facts, outputs, stdout, stderr }
     }
 
@@ -66,7 +67,13 @@ impl Entry {
         if self.names.is_some_and(|names| names != key::names(job)) {
             return Err("the output has another name".to_owned());
         }
-        if self.display.is_some_and(|display| display != key::display(job, cx)) {
+        // What went to stderr alone reads the same if stdout leads there too.
+        let apart = Streams { merged: false, ..cx.streams };
+        let fits = |display| {
+            display == key::display(job, cx.streams)
+                || (self.stdout.is_empty() && display == key::display(job, apart))
+        };
+        if !self.display.is_none_or(fits) {
             return Err("its messages go to another kind of terminal or stream".to_owned());
         }
         check(&mut self.facts, job, view)

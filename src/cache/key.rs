@@ -9,6 +9,7 @@ use super::policy::{NotStored, Special, has_prefix, shown, special};
 use super::record::VERSION;
 use super::{Cache, Context};
 use crate::job::{File, Job, Phase, Tool, Word};
+use crate::process::Streams;
 
 /// The name under which a job's results are stored.
 #[derive(Clone, Debug)]
@@ -179,10 +180,10 @@ pub(super) fn mentions_output(job: &Job, text: &[u8]) -> bool {
 }
 
 /// The display settings that a key leaves out. A result that printed something is bound to them.
-pub(super) fn display(job: &Job, cx: &Context) -> Digest {
-    texts(job, Role::Display)
-        .fold(Fields::new("display").value(&cx.streams), Fields::bytes)
-        .digest()
+pub(super) fn display(job: &Job, streams: Streams) -> Digest {
+    // A probe's answer is on one stream.
+    let streams = Streams { merged: streams.merged && !job.tool.is_driver(), ..streams };
+    texts(job, Role::Display).fold(Fields::new("display").value(&streams), Fields::bytes).digest()
 }
 
 /// The words in the key as users know them, for saying what changed.

@@ -94,6 +94,17 @@ fn colours_matter_only_to_a_job_that_prints() {
 }
 
 #[test]
+fn merging_the_streams_matters_only_to_a_job_that_uses_stdout() {
+    observed(BOTH, &FILES, |project| {
+        project.build("$CC -Wall -c b.c");
+        project.build("$CC -Wall -c b.c 2>&1").run.assert_all("cached");
+        project.write("c.c", "#warning mind\nint c;\n");
+        project.build("$CC -E c.c 2>&1");
+        project.build("$CC -E c.c").run.assert_all("ran");
+    });
+}
+
+#[test]
 fn a_failure_is_not_stored() {
     in_both_modes(BOTH, &[("a.c", "int a = ;\n")], |project| {
         for _ in 0..2 {
