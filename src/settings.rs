@@ -22,7 +22,7 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
     /// The size in bytes that the cache is kept under.
     pub cache_size: u64,
-    /// Whether a compiler is started once and forked for each job.
+    /// Whether a compiler is started once and used for many jobs.
     pub warm: bool,
     /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
     pub observe: bool,

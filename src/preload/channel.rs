@@ -15,6 +15,12 @@ pub struct Message {
 }
 
 impl Message {
+    pub fn comes_within(nanoseconds: u64) -> bool {
+        let (mut fd, mut timeout) = ([BRAID, sys::POLLIN], [0, nanoseconds]);
+        // SAFETY: the kernel updates one `pollfd` and one `timespec`.
+        unsafe { syscall!(PPOLL, &raw mut fd, 1, &raw mut timeout) != Ok(0) }
+    }
+
     /// Gives `None` once Braid has hung up.
     pub fn receive() -> Option<Self> {
         const MSG_WAITALL: usize = 0x100;

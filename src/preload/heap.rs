@@ -41,7 +41,9 @@ impl Reserve {
         mallopt(M_TOP_PAD, HUGE_PAGE as c_int);
         // The size of the free top stands just before the block.
         let end = set_break(0);
-        let reserve = Self(used.max(block as usize).next_multiple_of(4096).min(end)..end);
+        let start = used.max(block as usize).next_multiple_of(4096);
+        let reserve =
+            Self(if end.saturating_sub(start) >= SIZE as usize { start } else { end }..end);
         sys::advise(reserve.range(), sys::MADV_HUGEPAGE);
         Some(reserve)
     }

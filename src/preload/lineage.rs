@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use crate::sys::{self, syscall};
+use crate::sys::{self, POLLIN, syscall};
 
 pub const SIGCHLD: c_int = 17;
 
@@ -27,7 +27,6 @@ pub fn reap(block: bool) -> Option<(c_int, [u64; 2])> {
 
 /// Waits for `child` to end, and gives up if `socket` can be read first. Signals must be blocked.
 pub fn reap_unless_readable(child: c_int, socket: c_int) -> Option<[u64; 2]> {
-    const POLLIN: c_int = 1;
     let mask = 1_u64 << (SIGCHLD - 1);
     // SAFETY: the kernel reads one mask.
     let signals = unsafe { syscall!(SIGNALFD4, -1_isize, &raw const mask, 8) }.ok()? as c_int;

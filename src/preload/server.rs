@@ -16,6 +16,8 @@ use crate::wire::SERVE_VARIABLE;
 
 /// The kernel keeps one peak of memory for a server and all its jobs, so it ends after a larger one.
 const LARGE_JOB: u64 = 512 << 20;
+/// The nanoseconds for which an idle server keeps its heap. A link may want the memory.
+const LONGEST_REST: u64 = 250_000_000;
 
 unsafe extern "C" {
     safe fn fork() -> c_int;
@@ -53,12 +55,20 @@ extern "C" fn take_over(_: c_int, _: *const Text, _: *const Text) -> c_int {
 fn serve(tool: &Tool) -> Option<()> {
     // `None` until the first job. Without a snapshot, that job is also the last.
     let mut snapshot: Option<Option<Snapshot>> = None;
-    while let Some(message) = Message::receive() {
+    loop {
+        if let Some(Some(snapshot)) = &mut snapshot
+            && !Message::comes_within(LONGEST_REST)
+        {
+            snapshot.restore()?;
+            snapshot.shed();
+        }
+        let Some(message) = Message::receive() else { break };
         if let Some(snapshot) = &mut snapshot {
             snapshot.as_mut()?.restore()?;
         }
         if let [Some(socket), None] = message.fds {
-            snapshot.iter().flatten().for_each(Snapshot::prepare_to_fork);
+            // Two processes that shared the heap's huge pages would split them on the first write.
+            snapshot.iter().flatten().for_each(Snapshot::shed);
             if fork() == 0 {
                 sys::duplicate(socket, BRAID).ok()?;
             }

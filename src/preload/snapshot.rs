@@ -113,8 +113,8 @@ impl Snapshot {
         Some(())
     }
 
-    /// Two processes that shared the heap's huge pages would each split them on the first write.
-    pub fn prepare_to_fork(&self) {
+    /// Gives the heap's pages back. Follows [`Self::restore`].
+    pub fn shed(&self) {
         sys::advise(self.reserve.range(), sys::MADV_DONTNEED);
     }
 

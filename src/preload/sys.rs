@@ -20,6 +20,7 @@ pub const O_TMPFILE: c_int = 0o20000000;
 pub const EEXIST: c_int = 17;
 pub const ENOTDIR: c_int = 20;
 pub const EISDIR: c_int = 21;
+pub const POLLIN: c_int = 1;
 pub const MADV_DONTNEED: usize = 4;
 pub const MADV_HUGEPAGE: usize = 14;
 pub const MADV_DONTDUMP: usize = 16;

@@ -26,6 +26,7 @@ impl Request<'_> {
 }
 
 pub(super) fn command(program: &Path, changes: &[Change], writers: Writers) -> Command {
+    sys::keep_children();
     let mut command = Command::new(program);
     for (name, value) in changes {
         match value {

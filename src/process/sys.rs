@@ -22,6 +22,14 @@ pub(super) fn reap(pid: Pid) -> io::Result<(ExitStatus, u64)> {
     Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * unit))
 }
 
+/// Lets children be waited for, which they cannot be if a parent left `SIGCHLD` ignored.
+pub(super) fn keep_children() {
+    if is_ignored(libc::SIGCHLD) {
+        // SAFETY: this replaces no handler, and installs none.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    }
+}
+
 /// Whether this process was started with `signal` ignored.
 pub(crate) fn is_ignored(signal: i32) -> bool {
     // SAFETY: zero is a valid `sigaction`, and a null new action only asks for the current one.

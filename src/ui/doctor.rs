@@ -148,7 +148,7 @@ impl<'a> Trial<'a> {
         };
         let warm =
             unless_turned_off(self.settings.warm, "warm").and(loaded.clone()).and_then(|run| {
-                run.warm.then_some(()).ok_or_else(|| "the compiler could not be forked".into())
+                run.warm.then_some(()).ok_or_else(|| "the compiler could not be kept warm".into())
             });
         let observed = unless_turned_off(self.settings.observe, "observe").and(loaded);
         let observed =

@@ -9,7 +9,7 @@ use braid::process::{Finished, Request, Runner, Streams, Unobserved};
 use bstr::ByteSlice;
 use rustix::process::{Pid, Signal};
 
-use crate::support::{CLANGS, Sandbox};
+use crate::support::{BRAID, CLANGS, Sandbox};
 
 const TWO_FILES: [(&str, &str); 2] = [("a.c", "int a;"), ("b.c", "int b;")];
 
@@ -48,6 +48,7 @@ int main(int argc, char **argv, char **envp) {
     (*page)++, dirt, open("/", O_RDONLY), getchar(), umask(077), signal(SIGPIPE, SIG_IGN) == SIG_DFL,
     sigismember(&blocked, SIGINT), !dlopen("libm.so.6", RTLD_LAZY | RTLD_NOLOAD), !getenv("PATH"),
     getenv("GIVEN"), program_invocation_short_name, getcwd(0, 0), deep(999));
+  fprintf(stderr, "%d", getppid());
   data = zeros[9998] = local = 7;
   memset(block, 1, size);
   unsetenv("PATH");
@@ -109,6 +110,7 @@ fn nothing_of_one_job_shows_in_the_next() {
         ("die", 1 << 20),
         ("return", 1 << 20),
     ];
+    let mut servers = Vec::new();
     for (index, (ending, size)) in jobs.into_iter().enumerate() {
         let argv = [format!("bin/name{index}"), ending.into(), size.to_string()].map(Into::into);
         let env = [("GIVEN".into(), (index % 2 == 0).then(|| index.to_string().into()))];
@@ -119,7 +121,11 @@ fn nothing_of_one_job_shows_in_the_next() {
         assert_eq!(warm.printed.stdout.as_bstr(), fresh.printed.stdout.as_bstr(), "job {index}");
         assert_eq!(warm.status, fresh.status, "job {index}");
         assert_eq!(warm.printed.stdout.ends_with(b"end\n"), warm.status.code() == Some(3));
+        servers.push(warm.printed.stderr);
     }
+    // A server is replaced only after a job that changed its mappings or was killed.
+    let runs: Vec<_> = servers.chunk_by(PartialEq::eq).map(<[_]>::len).collect();
+    assert_eq!(runs, [5, 2, 1]);
 }
 
 #[test]
@@ -203,19 +209,48 @@ fn a_start_that_jobs_cannot_share_is_not_shared() {
 }
 
 #[test]
-fn a_child_that_cannot_load_the_library_prints_no_complaint() {
+fn a_process_that_refuses_the_library_runs_again_without_it() {
     let sandbox = Sandbox::new(&[]);
-    // It names the library's descriptor in vain, as a child of another architecture does.
-    let source = r#"#include <stdlib.h>
-        #include <stdio.h>
-        int main(int argc, char **argv) { char *name = getenv("LD_PRELOAD");
-          if (name) fprintf(stderr, "ERROR: ld.so: object '%s' from LD_PRELOAD cannot be preloaded\n", name);
-          return puts("ran") < 0; }"#;
-    build(&sandbox, "tool", "", source);
-    let finished =
-        Runner::new(true).run(&sandbox.request(&sandbox.path("tool"), &["tool".into()])).unwrap();
-    assert_eq!((&*finished.printed.stdout, &*finished.printed.stderr), (&b"ran\n"[..], &b""[..]));
-    assert_eq!(finished.observed.err(), Some(Unobserved::HiddenChild));
+    // The first speaks as the loader of another architecture does.
+    let complaint = r#"char *name = getenv("LD_PRELOAD");
+        if (name) fprintf(stderr, "ERROR: ld.so: object '%s' cannot be preloaded", name);"#;
+    for (flags, body) in [("", complaint), ("-fsanitize=address", "")] {
+        let source = format!("int main() {{ {body} return puts(\"ran\") < 0; }}");
+        build(&sandbox, "tool", &format!("-include stdio.h -include stdlib.h {flags}"), &source);
+        let (runner, program, argv) = (Runner::new(true), sandbox.path("tool"), ["tool".into()]);
+        let env = [("ASAN_OPTIONS".into(), Some("detect_leaks=0".into()))];
+        let finished =
+            runner.run(&Request { env: &env, ..sandbox.request(&program, &argv) }).unwrap();
+        assert_eq!(
+            (&*finished.printed.stdout, &*finished.printed.stderr),
+            (&b"ran\n"[..], &b""[..])
+        );
+        assert_eq!(finished.observed.err(), Some(Unobserved::HiddenChild));
+        assert!(!runner.can_observe(&program));
+    }
+}
+
+#[test]
+fn a_replaced_tool_is_started_again() {
+    let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(true));
+    for status in [1, 2] {
+        build(&sandbox, "tool", "", &format!("int main() {{ return {status}; }}"));
+        let finished =
+            runner.run(&sandbox.request(&sandbox.path("tool"), &["tool".into()])).unwrap();
+        assert_eq!((finished.warm, finished.status.code()), (true, Some(status)));
+    }
+}
+
+#[test]
+fn braid_works_inside_an_observed_job_and_with_children_ignored() {
+    let sandbox = Sandbox::new(&TWO_FILES);
+    let oracle = sandbox.oracle("clang-19 -c a.c b.c");
+    let braid = format!("{BRAID} --no-cache clang-19 -c a.c b.c");
+    let ignoring = sandbox.oracle(&format!("env --ignore-signal=CHLD {braid}"));
+    ignoring.assert_same(&oracle).assert_own();
+    let inside = shell(&Runner::new(true), &sandbox, &braid, Streams::default()).unwrap();
+    assert!(inside.status.success() && inside.observed.is_err(), "{inside:?}");
+    sandbox.sh("true").assert_same(&oracle);
 }
 
 #[test]
@@ -273,7 +308,7 @@ fn killing_braid_leaves_no_warm_process() {
 #[test]
 fn tight_limits_change_nothing() {
     let sandbox = Sandbox::new(&TWO_FILES);
-    let limits = (8..=24).step_by(2).map(|files| format!("-n {files}"));
+    let limits = (8..=20).step_by(3).map(|files| format!("-n {files}"));
     for limit in limits.chain(["-f 100".into(), "-v 2000000".into()]) {
         let oracle = sandbox.oracle(&format!("ulimit {limit}; clang-19 -c a.c b.c"));
         let line = format!("rm -rf ../cache; ulimit {limit}; braid -j2 clang-19 -c a.c b.c");

@@ -185,3 +185,53 @@ impl<'a> Reader<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn record(call: u64, error: u64, mode: u32, path: &[u8]) -> Vec<u8> {
+        let head: RecordHead = [call, error, 0, path.len() as u64, 0, 1, 2, 3, 4, 5, mode.into()];
+        let mut bytes = [head.map(u64::to_ne_bytes).as_flattened(), path].concat();
+        bytes.resize(record_size(path.len()), 0);
+        bytes
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn a_cut_or_unfinished_record_is_never_passed_over(
+            paths in prop::collection::hash_set("[a-z]{1,20}", 1..9),
+            place: prop::sample::Index,
+        ) {
+            let read = |path: &String| record(Call::Read as u64, 0, S_IFREG, path.as_bytes());
+            let mut records: Vec<_> = paths.iter().map(read).collect();
+            let seen = observation(&[&records.concat()]).unwrap().paths;
+            prop_assert!(seen.iter().map(|(path, _)| path).eq(paths.iter().map(Path::new)));
+            let chosen = place.get(&records);
+            let cut = &chosen[..1 + place.index(chosen.len() - 1)];
+            prop_assert_eq!(observation(&[cut]).err(), Some(Unobserved::Inexpressible));
+            place.get_mut(&mut records)[..8].fill(0);
+            prop_assert_eq!(observation(&[&records.concat()]).err(), Some(Unobserved::Inexpressible));
+        }
+
+        #[test]
+        fn garbage_names_no_path_that_it_does_not_hold(
+            records in prop::collection::vec((0..20_u64, 0..3_u64, any::<u32>(), "[a-z]{0,9}"), 1..4),
+            damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..4),
+        ) {
+            let encode = |(call, error, mode, path): (_, _, _, String)| record(call, error, mode, path.as_bytes());
+            let mut log: Vec<u8> = records.into_iter().flat_map(encode).collect();
+            for (place, byte) in damage {
+                *place.get_mut(&mut log) = byte;
+            }
+            for (path, _) in observation(&[&log]).map(|seen| seen.paths).unwrap_or_default() {
+                prop_assert!(bstr::ByteSlice::contains_str(&log[..], path.as_os_str().as_bytes()));
+            }
+        }
+    }
+}

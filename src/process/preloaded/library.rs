@@ -1,9 +1,10 @@
 //! The embedded library as a file in memory, and the programs that can load it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::{env, process};
@@ -18,6 +19,7 @@ use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
 use crate::process::launch::Change;
 
 const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+const NAME: &str = "braid-preload";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// A file that is nowhere on disk, and the path by which Braid's children reach it.
@@ -41,7 +43,7 @@ pub(super) struct Library {
 
 impl Library {
     pub fn new() -> io::Result<Self> {
-        let (mut file, path) = shared_file("braid-preload")?;
+        let (mut file, path) = shared_file(NAME)?;
         file.write_all(IMAGE)?;
         // `/proc` may be missing, or belong to another namespace of process ids.
         let identity = |file: &File| file.metadata().map(|data| (data.dev(), data.ino()));
@@ -59,12 +61,13 @@ impl Library {
             None => env::var_os(PRELOAD),
         };
         // Coming last, the library sees the calls that the user's own libraries pass on.
-        let preload = match (own, log) {
-            (own, None) => own,
-            (None, Some(_)) => Some(self.path.clone().into()),
-            (Some(own), Some(_)) => {
-                Some(OsString::from_iter([own, format!(":{}", self.path).into()]))
-            }
+        let preload = if log.is_none() {
+            own
+        } else {
+            let own = own.unwrap_or_default();
+            let others = own.as_bytes().split(|byte| b": ".contains(byte));
+            let others = others.filter(|entry| !entry.is_empty() && !is_braids(entry));
+            Some(OsString::from_vec(bstr::join(":", others.chain([self.path.as_bytes()]))))
         };
         [
             (PRELOAD.into(), preload),
@@ -73,10 +76,17 @@ impl Library {
         ]
     }
 
-    /// Whether the loader, in some child, said that it could not load the library.
+    /// Whether some process of a job complained of the library: a loader of another architecture or
+    /// of an older glibc, or AddressSanitizer, which wants to be loaded first.
     pub fn was_refused(&self, stderr: &[u8]) -> bool {
-        !stderr.is_empty() && stderr.contains_str(format!("'{}' from {PRELOAD}", self.path))
+        stderr.contains_str(&self.path) || stderr.contains_str("ASan runtime does not come first")
     }
+}
+
+/// Whether this is the library of a Braid that runs this one. Only one may take a tool over.
+fn is_braids(entry: &[u8]) -> bool {
+    let target = || Path::new(OsStr::from_bytes(entry)).read_link().unwrap_or_default();
+    entry.starts_with(b"/proc/") && target().as_os_str().as_bytes().contains_str(NAME)
 }
 
 /// Whether `program` is for this machine, and is started by the loader of glibc.

@@ -19,21 +19,29 @@ use self::pool::Pool;
 use self::server::Start;
 use super::children::Children;
 use super::launch::{self, Change};
-use super::{Finished, Request, Unobserved, lock};
+use super::{Finished, Request, Stamp, Unobserved, lock};
 
 #[derive(Debug, Default)]
 pub(super) struct Preloaded {
-    /// By real path, from which tools find their own files. `None` if the library does not fit.
-    tools: Mutex<HashMap<PathBuf, Option<Arc<Pool>>>>,
+    /// `None` if the library does not fit.
+    tools: Mutex<HashMap<Identity, Option<Arc<Pool>>>>,
     /// Dropped last, since it waits for the servers that the pools hang up on.
     library: OnceLock<Option<Library>>,
 }
 
+/// A program's real path, from which it finds its own files, and its stamp, which an upgrade changes.
+type Identity = (PathBuf, Stamp);
+
+fn identity(program: &Path) -> Option<Identity> {
+    Some((program.canonicalize().ok()?, Stamp::of(&program.metadata().ok()?)))
+}
+
 impl Preloaded {
     fn tool(&self, program: &Path) -> Option<(&Library, Arc<Pool>)> {
-        let pool = |real: &PathBuf| library::fits(real).then(|| Arc::new(Pool::new(real.clone())));
-        let real = program.canonicalize().ok()?;
-        let pool = lock(&self.tools).entry(real).or_insert_with_key(pool).clone()?;
+        let pool =
+            |(real, _): &Identity| library::fits(real).then(|| Arc::new(Pool::new(real.clone())));
+        let identity = identity(program)?;
+        let pool = lock(&self.tools).entry(identity).or_insert_with_key(pool).clone()?;
         Some((self.library.get_or_init(|| Library::new().ok()).as_ref()?, pool))
     }
 
@@ -52,7 +60,8 @@ impl Preloaded {
         if !request.warm && !request.observe {
             return None;
         }
-        let (library, pool) = self.tool(&request.cwd.join(request.program))?;
+        let program = request.cwd.join(request.program);
+        let (library, pool) = self.tool(&program)?;
         let warm = |changes: &[Change]| {
             let (finished, start) = pool.run(request, changes, library, children)?;
             Some((finished, Some(start)))
@@ -62,7 +71,8 @@ impl Preloaded {
         let finished = (request.warm.then(|| attempt(request, library, warm)).flatten())
             .or_else(|| request.observe.then(|| attempt(request, library, fresh))?)?;
         if library.was_refused(&finished.printed.stderr) {
-            // The loader's complaint is not the tool's own output.
+            // The complaint is not the tool's own output, and its later jobs should not run twice.
+            lock(&self.tools).extend(identity(&program).map(|identity| (identity, None)));
             let plain = launch::spawn(request, &request.changes([]), children).ok()?;
             return Some(Finished { observed: Err(Unobserved::HiddenChild), ..plain });
         }
