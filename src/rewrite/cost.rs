@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::time::Duration;
 
 /// Fewer files than this never repay a header that they share.
-pub(super) const FEWEST_FILES: usize = 3;
+pub(crate) const FEWEST_FILES: usize = 3;
 /// A kept header that takes this long to parse repays being looked up and restored each time.
 pub(super) const WORTH_KEEPING: Duration = Duration::from_millis(30);
 

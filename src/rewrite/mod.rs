@@ -20,6 +20,7 @@ mod shared;
 mod spelling;
 
 pub(crate) use chain::{Chain, Ready};
+pub(crate) use cost::FEWEST_FILES;
 pub use flags::ProvenFlag;
 pub(crate) use shared::{SharedHeader, Vetted};
 

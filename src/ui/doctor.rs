@@ -9,16 +9,18 @@ use std::sync::Arc;
 use super::cli::compiler_and_args;
 use crate::command::Command;
 use crate::engine::Engine;
-use crate::execute::Mode;
-use crate::job::Job;
+use crate::execute::{Built, Mode};
+use crate::job::{Job, Phase};
 use crate::outcome::{Outcome, Printed};
 use crate::process::Request;
-use crate::settings::Settings;
-use crate::toolchain::{Compiler, Family, is_compiler_name};
+use crate::rewrite::FEWEST_FILES;
+use crate::settings::{Rewriting, Settings};
+use crate::toolchain::{Compiler, Family, Listing, is_compiler_name};
 
 /// A fast path: on, or off for a reason.
 type Finding = (&'static str, Result<(), String>);
 
+const OBSERVED: &str = "observed inputs";
 const CANNOT_LOAD: &str = "it needs Linux with /proc, and a compiler that is linked to glibc";
 
 /// Reports on `named`, or else on every C compiler on `PATH`. Returns whether Braid can drive any.
@@ -34,6 +36,8 @@ pub(super) fn examine(
     writeln!(out, "  {:18}{}", "default compiler", default.display())?;
     let folder = cache_folder(settings).unwrap_or_else(|why| format!("off: {why}"));
     writeln!(out, "  {:18}{folder}", "cache folder")?;
+    let server = settings.remote.address.as_ref().map(|address| format!("{address} (not tried)"));
+    writeln!(out, "  {:18}{}", "server", server.as_deref().unwrap_or("none"))?;
 
     let names = if named.is_empty() { [vec![default], on_path()].concat() } else { named };
     let (mut seen, mut any) = (HashSet::new(), false);
@@ -87,23 +91,32 @@ fn on_path() -> Vec<OsString> {
     names
 }
 
-/// A one-line project with a cache of its own.
-struct Trial<'a> {
+/// A tiny project with a cache of its own.
+struct Trial {
     _folder: tempfile::TempDir,
-    compiler: &'a Compiler,
     command: Command,
     settings: Settings,
 }
 
-impl<'a> Trial<'a> {
-    fn new(compiler: &'a Compiler, settings: &Settings) -> io::Result<Self> {
+impl Trial {
+    fn new(compiler: &Compiler, settings: &Settings) -> io::Result<Self> {
         let folder = tempfile::tempdir()?;
         let cwd: Arc<Path> = folder.path().canonicalize()?.into();
-        std::fs::write(cwd.join("trial.c"), "int trial(void) { return 0; }\n")?;
-        let settings = Settings { cache_dir: Some(cwd.join("cache")), ..settings.clone() };
-        let args = ["-c", "trial.c"].map(Into::into).into();
+        std::fs::write(cwd.join("trial.h"), "#ifndef TRIAL\n#define TRIAL 1\n#endif\n")?;
+        let sources: Vec<_> = (0..FEWEST_FILES).map(|number| format!("{number}.c")).collect();
+        for source in &sources {
+            std::fs::write(cwd.join(source), "#include \"trial.h\"\nint trial = TRIAL;\n")?;
+        }
+        let mut settings = Settings { cache_dir: Some(cwd.join("cache")), ..settings.clone() };
+        // A server would answer for the compiler, and keep what is of no use to anybody.
+        settings.remote = Default::default();
+        // No rewrite would pay for so little work.
+        if settings.rewrite == Rewriting::Auto {
+            settings.rewrite = Rewriting::Always;
+        }
+        let args = ["-O2".into(), "-c".into()].into_iter().chain(sources).map(Into::into).collect();
         let command = Command { compiler: compiler.path.clone().into(), args, cwd };
-        Ok(Self { _folder: folder, compiler, command, settings })
+        Ok(Self { _folder: folder, command, settings })
     }
 
     /// The first is whether Braid takes the compiler's commands apart at all.
@@ -113,20 +126,35 @@ impl<'a> Trial<'a> {
         if let Some(reason) = plan.handed_over {
             return Ok(vec![("job graph", Err(format!("its commands are handed over: {reason}")))]);
         }
-        if let Some(listing) = engine.probe(&plan.whole) {
-            let family = if listing.family == Family::Clang { "clang" } else { "gcc" };
-            writeln!(
-                out,
-                "  {:18}{family} {} for {}",
-                "toolchain", listing.version, listing.triple
-            )?;
+        let listing = engine.probe(&plan.whole);
+        let is_clang = listing.as_ref().is_some_and(|listing| listing.family == Family::Clang);
+        if let Some(Listing { version, triple, .. }) = listing {
+            let family = if is_clang { "clang" } else { "gcc" };
+            writeln!(out, "  {:18}{family} {version} for {triple}", "toolchain")?;
         }
         let mut findings = vec![("job graph", Ok(()))];
         findings.extend(self.preloading(&engine, &plan.steps[0].job)?);
-        findings.push((
-            "cache",
-            unless_turned_off(self.settings.cache, "cache").and_then(|()| self.hit()),
-        ));
+        let first = self.build();
+        if !first.status.success() {
+            return Ok(vec![("job graph", Err("it cannot compile a C file".into()))]);
+        }
+        let cache = unless_turned_off(self.settings.cache, "cache").and_then(|()| self.hit());
+        let rewrite = |phase, why_not: &str| {
+            unless_turned_off(self.settings.rewrite != Rewriting::Never, "rewrite")?;
+            let jobs = first.record.jobs.iter();
+            match jobs.filter(|job| job.outcome == Outcome::Ran).find(|job| job.phase == phase) {
+                _ if !is_clang => Err("it is for clang only".into()),
+                Some(_) => Ok(()),
+                None => Err(why_not.into()),
+            }
+        };
+        let unproven = "it is not proven for this release or target";
+        let observed =
+            cache.is_ok() && findings.iter().any(|(path, on)| *path == OBSERVED && on.is_ok());
+        let why_not = if observed { unproven } else { "it needs the cache and observed inputs" };
+        findings.push(("cache", cache));
+        findings.push(("early cutoff", rewrite(Phase::Backend, why_not)));
+        findings.push(("shared headers", rewrite(Phase::Precompile, why_not)));
         Ok(findings)
     }
 
@@ -153,20 +181,18 @@ impl<'a> Trial<'a> {
         let observed = unless_turned_off(self.settings.observe, "observe").and(loaded);
         let observed =
             observed.and_then(|run| run.observed.map(drop).map_err(|why| why.to_string()));
-        Ok([("warm compiler", warm), ("observed inputs", observed)])
+        Ok([("warm compiler", warm), (OBSERVED, observed)])
     }
 
-    /// Builds twice.
+    fn build(&self) -> Built {
+        let engine = Engine::new(self.settings.clone());
+        let plans = engine.plan(&self.command).plans;
+        engine.run(plans, Mode::KeepGoing, &mut Printed::default())
+    }
+
+    /// Builds again.
     fn hit(&self) -> Result<(), String> {
-        let [first, second] = [(); 2].map(|()| {
-            let engine = Engine::new(self.settings.clone());
-            let plans = engine.plan(&self.command).plans;
-            engine.run(plans, Mode::KeepGoing, &mut Printed::default())
-        });
-        if !first.status.success() {
-            return Err(format!("{} cannot compile a C file", self.compiler.path.display()));
-        }
-        match second.record.jobs.into_iter().find(|job| job.outcome != Outcome::Cached) {
+        match self.build().record.jobs.into_iter().find(|job| job.outcome != Outcome::Cached) {
             Some(job) => Err(job.not_stored.or(job.reason).unwrap_or_default()),
             None => Ok(()),
         }

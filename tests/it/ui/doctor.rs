@@ -13,6 +13,12 @@ fn it_finds_the_compilers_with_their_fast_paths_on() {
             block,
             &["warm compiler     on", "observed inputs   on", "cache             on"],
         );
+        let rewrites =
+            if toolchain.starts_with("clang") { "on" } else { "off: it is for clang only" };
+        assert_has(
+            block,
+            &[&format!("early cutoff      {rewrites}\n  shared headers    {rewrites}")],
+        );
     }
     assert!(!sandbox.beside("cache").exists(), "its trials use a cache of their own");
 }
@@ -22,6 +28,7 @@ fn it_says_why_something_is_off() {
     let sandbox = project();
     let text = output(&sandbox, "BRAID_WARM=0 BRAID_OBSERVE=0 braid --no-cache doctor clang-19");
     assert_has(&text, &["`warm` is off", "`observe` is off", "`cache` is off"]);
+    assert_has(&text, &["early cutoff      off: it needs the cache and observed inputs"]);
     let text = output(&sandbox, "BRAID_CACHE_DIR=a.c/cache braid doctor clang-19");
     assert_has(&text, &["a.c/cache, which cannot be written"]);
 
