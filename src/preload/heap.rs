@@ -17,7 +17,11 @@ unsafe extern "C" {
 }
 
 /// The top of the heap: free as far as `malloc` knows, and zero before each job.
-pub struct Reserve(Range<usize>);
+pub struct Reserve {
+    range: Range<usize>,
+    /// The end of the part that has kept its pages.
+    kept: usize,
+}
 
 impl Reserve {
     /// It is empty if the tool has an allocator of its own.
@@ -42,36 +46,47 @@ impl Reserve {
         // The size of the free top stands just before the block.
         let end = set_break(0);
         let start = used.max(block as usize).next_multiple_of(4096);
-        let reserve =
-            Self(if end.saturating_sub(start) >= SIZE as usize { start } else { end }..end);
-        sys::advise(reserve.range(), sys::MADV_HUGEPAGE);
-        Some(reserve)
+        let start = if end.saturating_sub(start) >= SIZE as usize { start } else { end };
+        sys::advise(start..end, sys::MADV_HUGEPAGE);
+        Some(Self { range: start..end, kept: start })
     }
 
     pub fn range(&self) -> Range<usize> {
-        self.0.clone()
+        self.range.clone()
     }
 
     /// Gives back what a job took beyond the reserve.
     pub fn shrink(&self) {
-        set_break(self.0.end);
+        set_break(self.range.end);
     }
 
-    /// Zeroes the reserve, so that nothing of one job can show in the next. Only the part that the
-    /// last job seems to have used keeps its pages.
-    pub fn clear(&self) {
-        let mut start = self.0.start;
-        while start < self.0.end {
-            let end = (start + 1).next_multiple_of(HUGE_PAGE).min(self.0.end);
+    /// Zeroes the reserve, so that nothing of one job can show in the next. Beyond a small part, only
+    /// what the last job seems to have used keeps its pages.
+    pub fn clear(&mut self) {
+        const SMALL: usize = 32 << 20;
+        let always = self.kept.min(self.range.start + SMALL).max(self.range.start + 1);
+        let mut start = self.range.start;
+        while start < self.range.end {
+            let end = (start + 1).next_multiple_of(HUGE_PAGE).min(self.range.end);
             // SAFETY: this is inside the reserve, which no job is using.
             let part = unsafe { slice::from_raw_parts_mut(start as *mut u64, (end - start) / 8) };
-            if start > self.0.start && part.iter().step_by(511).take(128).all(|word| *word == 0) {
+            if start >= always && part.iter().step_by(511).take(128).all(|word| *word == 0) {
                 break;
             }
             part.fill(0);
             start = end;
         }
-        sys::advise(start..self.0.end, sys::MADV_DONTNEED);
+        self.keep_until(start);
+    }
+
+    /// Gives back all the pages.
+    pub fn shed(&mut self) {
+        self.keep_until(self.range.start);
+    }
+
+    fn keep_until(&mut self, end: usize) {
+        self.kept = end;
+        sys::advise(end..self.range.end, sys::MADV_DONTNEED);
     }
 }
 

@@ -18,6 +18,7 @@ mod lineage;
 mod loader;
 mod log;
 mod objects;
+mod plan;
 mod programs;
 mod server;
 mod snapshot;

@@ -68,7 +68,7 @@ fn serve(tool: &Tool) -> Option<()> {
         }
         if let [Some(socket), None] = message.fds {
             // Two processes that shared the heap's huge pages would split them on the first write.
-            snapshot.iter().flatten().for_each(Snapshot::shed);
+            snapshot.iter_mut().flatten().for_each(Snapshot::shed);
             if fork() == 0 {
                 sys::duplicate(socket, BRAID).ok()?;
             }

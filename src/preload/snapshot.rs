@@ -114,8 +114,8 @@ impl Snapshot {
     }
 
     /// Gives the heap's pages back. Follows [`Self::restore`].
-    pub fn shed(&self) {
-        sys::advise(self.reserve.range(), sys::MADV_DONTNEED);
+    pub fn shed(&mut self) {
+        self.reserve.shed();
     }
 
     /// Moves into a page's copy the addresses of the functions that the loader has looked up, so

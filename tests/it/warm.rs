@@ -292,6 +292,17 @@ fn a_clang_gives_the_same_objects_job_after_job() {
 }
 
 #[test]
+fn a_long_plan_is_printed_whole() {
+    let (sandbox, runner) = (Sandbox::new(&TWO_FILES), Runner::new(true));
+    let words = ["clang-19", "-###", "-v", "-lunused", "-c"].into_iter().chain(["a.c"; 40]);
+    let argv: Vec<_> = words.map(Into::into).collect();
+    let request = sandbox.request("/usr/bin/clang-19".as_ref(), &argv);
+    let [warm, fresh] = [true, false].map(|warm| runner.run(&Request { warm, ..request }).unwrap());
+    assert!(warm.warm && fresh.printed.stderr.len() > 40_000);
+    assert_eq!(warm.printed.stderr.as_bstr(), fresh.printed.stderr.as_bstr());
+}
+
+#[test]
 fn killing_braid_leaves_no_warm_process() {
     let mut sandbox =
         Sandbox::new(&[("a.c", "#include \"fifo\"\n"), ("b.c", "#include \"fifo\"\n")]);
