@@ -30,9 +30,9 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
             format!("{jobs} in {time}: {tally}. Critical path, in red: {length}")
         }
     };
-    let fat = fat_jobs(&dag);
-    let look = |id, job: &&JobRecord| {
-        let mut lines = vec![words::title(job)];
+    let (fat, titles) = (fat_jobs(&dag), words::titles(&build.jobs));
+    let look = |id: NodeId, job: &&JobRecord| {
+        let mut lines = vec![titles[id.index()].clone()];
         if !planned {
             let result = match job.outcome {
                 Outcome::Skipped => words::outcome(job.outcome).to_owned(),

@@ -46,15 +46,19 @@ pub fn write(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     let naming =
         |lane, what: &str, name| event(lane, what.into(), Kind::Metadata { args: Name { name } });
 
-    let jobs = build.jobs.iter().filter(|job| job.outcome != Outcome::Skipped);
-    let lanes: BTreeSet<_> = jobs.clone().map(|job| job.lane).collect();
+    let jobs = build
+        .jobs
+        .iter()
+        .zip(words::titles(&build.jobs))
+        .filter(|(job, _)| job.outcome != Outcome::Skipped);
+    let lanes: BTreeSet<_> = jobs.clone().map(|(job, _)| job.lane).collect();
     let mut events = vec![naming(0, "process_name", "braid".into())];
     events.extend(lanes.into_iter().map(|lane| naming(lane, "thread_name", "worker".into())));
-    events.extend(jobs.map(|job| {
+    events.extend(jobs.map(|(job, title)| {
         // Rounding both ends the same way keeps neighbours from overlapping.
         let [ts, end] = [job.start, job.start + job.time].map(|time| time.as_micros() as u64);
         let (cat, args) = (words::outcome(job.outcome), ReportedJob::new(job));
-        event(job.lane, words::title(job), Kind::Complete { cat, ts, dur: end - ts, args })
+        event(job.lane, title, Kind::Complete { cat, ts, dur: end - ts, args })
     }));
     write_json(&Trace { trace_events: events }, out)
 }

@@ -1,16 +1,28 @@
 //! The wording that graphs, traces, progress and `explain` share.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::outcome::{JobRecord, Outcome};
 
-/// A job in a few words: a step is known by what it reads, a join by what it makes.
-pub(super) fn title(job: &JobRecord) -> String {
-    let (input, output) = (job.inputs.first(), job.outputs.first());
-    match if job.phase.is_join() { output.or(input) } else { input.or(output) } {
+/// Each job in a few words: a step is known by the source of its chain, a join by what it makes.
+pub(super) fn titles(jobs: &[JobRecord]) -> Vec<String> {
+    let mut subjects: Vec<Option<&PathBuf>> = Vec::with_capacity(jobs.len());
+    for job in jobs {
+        let (input, output) = (job.inputs.first(), job.outputs.first());
+        let maker = job.after.iter().find(|at| jobs[**at].outputs.first() == input);
+        let inherited = maker.and_then(|at| *subjects.get(*at)?);
+        subjects.push(if job.phase.is_join() {
+            output.or(input)
+        } else {
+            inherited.or(input).or(output)
+        });
+    }
+    let title = |(job, subject): (&JobRecord, Option<&PathBuf>)| match subject {
         Some(file) => format!("{} {}", job.phase.name(), file.display()),
         None => job.phase.name().to_owned(),
-    }
+    };
+    jobs.iter().zip(subjects).map(title).collect()
 }
 
 pub(super) fn outcome(outcome: Outcome) -> &'static str {

@@ -44,10 +44,10 @@ pub(super) struct Noted {
 }
 
 impl Noted {
-    fn new(job: &JobRecord) -> Self {
+    fn new((job, title): (&JobRecord, String)) -> Self {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         Self {
-            title: words::title(job),
+            title,
             arch: job.triple.arch().into(),
             files: job.inputs.iter().chain(&job.outputs).map(text).collect(),
             after: job.after.clone(),
@@ -70,7 +70,7 @@ impl Journal {
             about,
             slots: build.slots,
             handed_over: build.handed_over.clone(),
-            jobs: build.jobs.iter().map(Noted::new).collect(),
+            jobs: build.jobs.iter().zip(words::titles(&build.jobs)).map(Noted::new).collect(),
         };
         if let Err(error) = self.append(folder, &entry) {
             tracing::debug!(%error, "could not write the journal");

@@ -25,6 +25,13 @@ fn it_says_why_jobs_ran_and_what_was_not_stored() {
 }
 
 #[test]
+fn the_later_steps_of_a_chain_go_by_its_source() {
+    let sandbox = project();
+    sandbox.braid("gcc-12 a.c b.c").assert_all("ran");
+    assert_has(&output(&sandbox, "braid explain a.c"), &["compile a.c: ran", "assemble a.c: ran"]);
+}
+
+#[test]
 fn one_run_of_make_or_ninja_is_one_build() {
     let sandbox = project();
     sandbox.write("Makefile", "all:\n\tbraid clang-19 -c a.c; true\n\t$(MAKE) -C sub\n");
