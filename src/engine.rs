@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use crate::cache::{self, Cache, Context, Lookup, Miss};
+use crate::compiler::Compilers;
 use crate::interrupt::Interrupt;
 use crate::job::{Job, Tool};
 use crate::outcome::{Outcome, Printed};
@@ -36,7 +37,8 @@ pub struct Engine {
     pub(crate) remote: Option<Arc<Remote>>,
     pub(crate) scratch: Scratch,
     pub(crate) streams: Streams,
-    pub(crate) interrupt: Interrupt,
+    pub(crate) interrupt: Arc<Interrupt>,
+    pub(crate) compilers: Compilers,
     /// How many commands have been planned.
     pub(crate) commands: AtomicUsize,
 }
@@ -86,7 +88,8 @@ impl Engine {
             settings,
             scratch: Scratch::default(),
             streams: Streams::default(),
-            interrupt: Interrupt::default(),
+            interrupt: Arc::default(),
+            compilers: Compilers::default(),
             commands: AtomicUsize::new(0),
         }
     }
@@ -96,8 +99,15 @@ impl Engine {
     pub fn for_this_process(settings: Settings) -> Self {
         let mut engine = Self::new(settings);
         engine.streams = Streams::detect();
-        engine.interrupt.allow();
-        engine.interrupt.remote = engine.remote.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let runner = Arc::downgrade(&engine.runner);
+        let remote = engine.remote.as_ref().map(Arc::downgrade).unwrap_or_default();
+        engine.interrupt = Arc::new(Interrupt::calling(move |signal| {
+            runner.upgrade().inspect(|runner| runner.stop(signal));
+            remote.upgrade().inspect(|remote| remote.stop());
+        }));
+        // Nothing needs cleaning up before there are temporaries, and every tool needs their folder.
+        let interrupt = engine.interrupt.clone();
+        engine.scratch = Scratch::announced_to(move || interrupt.arm());
         engine
     }
 
@@ -157,7 +167,6 @@ impl Engine {
     }
 
     pub(crate) fn launch(&self, job: &Job, reused: bool, observe: bool) -> io::Result<Finished> {
-        self.interrupt.arm(&self.runner);
         let temp_dir = self.scratch.dir()?;
         let mut argv = self.scratch.argv(job)?;
         let long = argv.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_LINE;
@@ -190,7 +199,7 @@ impl Engine {
 
     /// Runs a command of the real compiler as it stands, with the user's own temporary folder.
     pub(crate) fn launch_whole(&self, job: &Job) -> io::Result<Finished> {
-        self.interrupt.arm(&self.runner);
+        self.interrupt.arm();
         self.runner.run(&Request {
             program: &job.program,
             argv: &self.scratch.argv(job)?,
@@ -219,7 +228,6 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.remote.iter().for_each(|remote| remote.finish());
-        self.interrupt.disarm();
         self.cache.iter().for_each(Cache::finish);
     }
 }

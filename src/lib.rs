@@ -40,6 +40,7 @@ pub mod execute;
 pub mod batch;
 pub mod cache;
 mod command;
+pub mod compiler;
 mod engine;
 mod interrupt;
 pub mod job;

@@ -10,25 +10,34 @@ use tempfile::TempDir;
 use crate::job::{File, Job, Word};
 
 /// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
-#[derive(Debug, Default)]
-pub struct Scratch(OnceLock<TempDir>);
+#[derive(Default)]
+pub struct Scratch {
+    made: OnceLock<TempDir>,
+    announce: Option<Box<dyn Fn() + Send + Sync>>,
+}
 
 impl Scratch {
+    /// Calls `announce` before the folder is made.
+    pub(crate) fn announced_to(announce: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { made: OnceLock::new(), announce: Some(Box::new(announce)) }
+    }
+
     /// The folder's absolute path.
     pub fn dir(&self) -> io::Result<&Path> {
-        if let Some(dir) = self.0.get() {
+        if let Some(dir) = self.made.get() {
             return Ok(dir.path());
         }
+        self.announce.iter().for_each(|announce| announce());
         // The compilers, too, pass over a TMPDIR that they cannot use.
         let mut builder = tempfile::Builder::new();
         builder.prefix("braid-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let made = builder.tempdir().or_else(|_| builder.tempdir_in("/tmp"))?;
-        Ok(self.0.get_or_init(|| made).path())
+        Ok(self.made.get_or_init(|| made).path())
     }
 
     /// The folder's path, if anything has needed it yet.
     pub fn existing(&self) -> Option<&Path> {
-        self.0.get().map(TempDir::path)
+        self.made.get().map(TempDir::path)
     }
 
     /// The absolute path of one of `job`'s files.

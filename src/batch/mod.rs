@@ -44,7 +44,6 @@ impl Engine {
             }
             units
         };
-        self.interrupt.arm(&self.runner);
         let count = batch.0.len();
         let entries = batch.0.into_par_iter().enumerate().with_max_len(8);
         let entries: Vec<Vec<Unit>> = self.with_threads(count, || entries.map(prepare).collect());

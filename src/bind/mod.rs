@@ -9,10 +9,11 @@ use std::path::PathBuf;
 
 use braid_graph::NodeId;
 
+use crate::compiler::Family;
 use crate::job::{Phase, Tool, Triple};
 use crate::parse::{Args, Opt};
 use crate::pipeline::{Actions, Kind, Subject};
-use crate::toolchain::{Family, Toolchain};
+use crate::toolchain::Toolchain;
 
 /// Where a binding's input comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]

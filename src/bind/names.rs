@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Destination;
+use crate::compiler::Family;
 use crate::job::Phase;
 use crate::parse::{Args, Opt};
 use crate::pipeline::{Action, Kind};
-use crate::toolchain::{Family, Toolchain};
+use crate::toolchain::Toolchain;
 
 pub(super) struct Namer<'a> {
     output: Option<&'a Path>,

@@ -101,9 +101,6 @@ impl Engine {
         if self.cache.is_none() || unit.plan.handed_over.is_some() || !unit.waits_for.is_empty() {
             return;
         }
-        if steps.len() > 1 {
-            self.interrupt.arm(&self.runner);
-        }
         let settle = |(step, state): (&crate::translate::Step, &mut unit::State)| {
             if step.needs.is_empty() && step.after.is_empty() && self.interrupt.signal().is_none() {
                 *state = unit::State::recall(self, &step.job, start);

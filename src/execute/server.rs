@@ -75,7 +75,7 @@ impl Engine {
         let Some((remote, cache)) = self.server().filter(|_| self.workers() > 0) else {
             return ControlFlow::Continue(None);
         };
-        self.interrupt.arm(&self.runner);
+        self.interrupt.arm();
         let hit = match remote.offload(cache, (job, miss), self.slots(), &self.context()) {
             Ok(hit) => hit,
             Err(core) => return ControlFlow::Continue(Some(core)),

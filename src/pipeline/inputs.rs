@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::kind::{Kind, Language, Role};
 use crate::command::HandOver;
+use crate::compiler::Family;
 use crate::parse::{Arg, Args, Opt};
-use crate::toolchain::{Family, Toolchain};
+use crate::toolchain::Toolchain;
 
 /// Extensions and `-x` names of languages that run on a second device.
 const OFFLOADED: [&str; 5] = ["cu", "cui", "cuda", "hip", "hipi"];

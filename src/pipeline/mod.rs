@@ -13,9 +13,10 @@ pub use inputs::inputs;
 pub use kind::{Kind, Language, Role};
 
 use crate::command::HandOver;
+use crate::compiler::Family;
 use crate::job::Phase;
 use crate::parse::{Args, Opt};
-use crate::toolchain::{Family, Toolchain};
+use crate::toolchain::Toolchain;
 
 /// What tells an action from others of its phase.
 #[derive(Clone, Debug, PartialEq, Eq)]

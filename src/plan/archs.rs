@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use super::{Found, Planned};
 use crate::bind::{Bindings, Destination};
 use crate::command::{Command, HandOver};
+use crate::compiler::Family;
 use crate::engine::Engine;
 use crate::job::{Phase, Triple};
 use crate::parse::{Arg, Args, Opt};
 use crate::pipeline::{self, Actions};
-use crate::toolchain::{Family, Toolchain};
+use crate::toolchain::Toolchain;
 
 impl Engine {
     /// The plans for `args`, unless it has no `-arch` or the compiler knows what to do with it.
@@ -113,7 +114,7 @@ impl Slicer<'_> {
             (Some(triple), Family::Gcc) => {
                 let name = if self.toolchain.cxx { "g++" } else { "gcc" };
                 let versioned = format!("{triple}-{name}-{}", self.toolchain.version);
-                let exists = crate::toolchain::find_program(versioned.as_ref(), &found.command.cwd);
+                let exists = crate::compiler::find_program(versioned.as_ref(), &found.command.cwd);
                 compiler = exists.map_or_else(|| format!("{triple}-{name}"), |_| versioned).into();
             }
         }

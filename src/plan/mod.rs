@@ -13,11 +13,12 @@ use tracing::debug_span;
 
 use crate::bind::Bindings;
 use crate::command::{Command, HandOver};
+use crate::compiler::{Compiler, Family, is_compiler_name, is_launcher};
 use crate::engine::Engine;
 use crate::job::Job;
 use crate::parse::{Args, Opt, response};
 use crate::pipeline::{Actions, Kind};
-use crate::toolchain::{Compiler, Family, Listing, Toolchain, is_compiler_name, is_launcher};
+use crate::toolchain::{Listing, Toolchain};
 use crate::translate::{Plan, Setting};
 
 /// What the first four stages make of a command.
@@ -67,9 +68,7 @@ impl Engine {
     /// Plans `command`. It runs no job and writes none of the command's files.
     pub fn plan(&self, command: &Command) -> Planned {
         let (name, words) = command.without_launchers();
-        let compiler = Compiler::locate(name, &command.cwd);
-        let family = compiler.as_ref().map_or(Err(HandOver::UnknownCompiler), Compiler::family);
-        let compiler = compiler.unwrap_or_else(|| Compiler::missing(name));
+        let (compiler, family) = self.compilers.find(name, &command.cwd);
         let found = Found { compiler, family: family.unwrap_or(Family::Gcc), words, command };
         family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
             tracing::debug!(%reason, "handing over");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::Family;
+use crate::compiler::Family;
 use crate::job::Triple;
 use crate::parse::response;
 

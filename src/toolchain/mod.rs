@@ -1,22 +1,12 @@
-//! The installed compiler: where it is, what it is, and what it says it would do for a command.
+//! What the installed compiler says of itself, and of what it would do for a command.
 
 mod listing;
-mod locate;
 mod probe;
 
 pub use listing::{Line, Listing};
-pub use locate::{Compiler, find_program, is_compiler_name, is_launcher};
 
+use crate::compiler::Family;
 use crate::job::Triple;
-
-/// Whose driver a compiler is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    /// LLVM's, Apple's included.
-    Clang,
-    /// GNU's.
-    Gcc,
-}
 
 /// What the stages need to know of the compiler, for one command.
 #[derive(Clone, Debug)]

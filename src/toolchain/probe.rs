@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::{Compiler, Family, Listing};
+use super::Listing;
 use crate::cache::SCRATCH;
+use crate::compiler::{Compiler, Family};
 use crate::engine::Engine;
 use crate::job::{Job, Phase, Tool, Triple, Word};
 

@@ -11,9 +11,10 @@ pub use depfiles::SharedDepfile;
 
 use crate::bind::Bindings;
 use crate::command::HandOver;
+use crate::compiler::Compiler;
 use crate::job::{Job, Phase};
 use crate::parse::Args;
-use crate::toolchain::{Compiler, Listing};
+use crate::toolchain::Listing;
 
 /// A job and its place among the jobs of its command. Other steps are named by their index.
 #[derive(Clone, Debug)]

@@ -5,14 +5,15 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
+use bstr::{ByteSlice, Finder};
 
 use super::{Setting, Step};
 use crate::bind::{Binding, Bindings, Destination, Source};
 use crate::command::HandOver::{self, PlanMismatch};
+use crate::compiler::find_program;
 use crate::job::{File, Job, Phase, Tool, Triple, Word};
 use crate::parse::Opt;
-use crate::toolchain::{Line, find_program};
+use crate::toolchain::Line;
 
 /// Hands out names for temporaries, no two alike in a build.
 pub(super) struct TempNames {
@@ -47,6 +48,7 @@ impl TempNames {
 
 struct Translator<'a> {
     setting: Setting<'a>,
+    temp_dir: Finder<'a>,
     names: &'a mut TempNames,
     steps: Vec<Step>,
     /// For each binding so far: its last step, and its output as the listing spells it.
@@ -62,7 +64,8 @@ pub(super) fn steps(
     names: &mut TempNames,
 ) -> Result<Vec<Step>, HandOver> {
     let (steps, results, programs) = Default::default();
-    let mut translator = Translator { setting, names, steps, results, programs };
+    let temp_dir = Finder::new(setting.temp_dir);
+    let mut translator = Translator { setting, temp_dir, names, steps, results, programs };
     let mut slices: HashMap<_, Vec<usize>> = HashMap::new();
     let mut lines = lines.into_iter().peekable();
     for binding in &bindings.0 {
@@ -325,7 +328,7 @@ impl Translator<'_> {
     }
 
     fn temp_at(&self, word: &OsStr) -> Option<usize> {
-        word.as_bytes().find(self.setting.temp_dir)
+        self.temp_dir.find(word.as_bytes())
     }
 
     fn is_temp(&self, word: &OsStr) -> bool {

@@ -17,12 +17,12 @@ use super::progress::Progress;
 use super::{doctor, manual, tasks};
 use crate::batch::{self, Batch};
 use crate::command::Command;
+use crate::compiler::{Compiler, is_compiler_name};
 use crate::engine::Engine;
 use crate::execute::{Mode, cannot_run};
 use crate::job::Job;
 use crate::remote::worker;
 use crate::settings::Settings;
-use crate::toolchain::{Compiler, is_compiler_name};
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::compiler::{find_program, is_compiler_name, is_launcher};
 use crate::pipeline::{Kind, Language};
 use crate::settings::Settings;
-use crate::toolchain::{find_program, is_compiler_name, is_launcher};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::cli::compiler_and_args;
 use crate::command::Command;
+use crate::compiler::{Compiler, Family, is_compiler_name};
 use crate::engine::Engine;
 use crate::execute::{Built, Mode};
 use crate::job::{Job, Phase};
@@ -15,7 +16,7 @@ use crate::outcome::{Outcome, Printed};
 use crate::process::Request;
 use crate::rewrite::FEWEST_FILES;
 use crate::settings::{Rewriting, Settings};
-use crate::toolchain::{Compiler, Family, Listing, is_compiler_name};
+use crate::toolchain::Listing;
 
 /// A fast path: on, or off for a reason.
 type Finding = (&'static str, Result<(), String>);

@@ -6,10 +6,11 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each module may name only those before it.
-const ORDER: [&str; 21] = [
+const ORDER: [&str; 22] = [
     "testing",
     "job",
     "command",
+    "compiler",
     "outcome",
     "scratch",
     "parse",

@@ -1,16 +1,26 @@
 //! Finds the real compiler behind a name, past Braid's own links and other caches' links.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use super::Family;
 use crate::command::HandOver;
 
 /// Caches that run the compiler named after them, or that stand in for it through a link.
 const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
+
+/// Whose driver a compiler is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// LLVM's, Apple's included.
+    Clang,
+    /// GNU's.
+    Gcc,
+}
 
 /// A program that a command names as its compiler.
 #[derive(Clone, Debug)]
@@ -21,6 +31,24 @@ pub struct Compiler {
     pub real: PathBuf,
     /// What it gets as `argv[0]`, which decides its mode and the name in its messages.
     pub called: OsString,
+}
+
+/// A compiler, and whose driver it seems to be or why Braid should not ask it for a plan.
+type Identified = (Compiler, Result<Family, HandOver>);
+
+/// The compilers that a build has looked for, by name and folder.
+#[derive(Default)]
+pub(crate) struct Compilers(Mutex<HashMap<(OsString, Arc<Path>), Identified>>);
+
+impl Compilers {
+    pub fn find(&self, name: &OsStr, cwd: &Arc<Path>) -> Identified {
+        let identify = || {
+            let compiler = Compiler::locate(name, cwd);
+            let family = compiler.as_ref().map_or(Err(HandOver::UnknownCompiler), Compiler::family);
+            (compiler.unwrap_or_else(|| Compiler::missing(name)), family)
+        };
+        self.0.lock().unwrap().entry((name.into(), cwd.clone())).or_insert_with(identify).clone()
+    }
 }
 
 /// Whether a program is one of the caches that Braid takes the place of.
@@ -81,7 +109,7 @@ impl Compiler {
     }
 
     /// A compiler that was not found. Running it gives the system's own error.
-    pub(crate) fn missing(name: &OsStr) -> Self {
+    fn missing(name: &OsStr) -> Self {
         // The name itself might lead to one of Braid's links again.
         Self { path: PathBuf::new(), real: PathBuf::new(), called: name.to_owned() }
     }
@@ -97,7 +125,6 @@ impl Compiler {
         is_launcher(self.real.as_os_str()) || identity(&self.real) == braid()
     }
 
-    /// Whose driver it seems to be, or why Braid should not ask it for a plan.
     pub(crate) fn family(&self) -> Result<Family, HandOver> {
         let named =
             |part| name_parts(&self.real).chain(name_parts(&self.path)).any(|it| it == part);
