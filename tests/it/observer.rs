@@ -169,6 +169,21 @@ fn records_plugins_and_the_search_of_path() {
 }
 
 #[test]
+fn a_file_is_read_only_after_the_tick_of_its_last_change() {
+    let body = r#"
+        for (int i = 0; i < 5; i++) {
+            struct stat s; struct timespec now;
+            write(creat("fresh", 0666), "x", 1);
+            fstat(open("fresh", O_RDONLY), &s);
+            clock_gettime(CLOCK_REALTIME_COARSE, &now);
+            if ((now.tv_sec - s.st_ctim.tv_sec) * 1000000000 + now.tv_nsec <= s.st_ctim.tv_nsec) return 1;
+        }"#;
+    let seen = observe_main(&Sandbox::new(&[]), body).observed.unwrap();
+    let reads = accesses(&seen, "fresh").into_iter().filter(|a| matches!(a, Access::Read(_)));
+    assert_eq!(reads.count(), 5);
+}
+
+#[test]
 fn notices_the_clock() {
     let sandbox = Sandbox::new(&[("a.c", "const char *when = __TIME__;")]);
     for compiler in COMPILERS {
