@@ -157,6 +157,8 @@ fn work(
     let done = if let Some(part) = task.part {
         stand_ins.perform(part)
     } else if job.tool.is_driver() {
+        // With remote workers there are more slots than cores.
+        let _core = engine.offload(job, None);
         Done::ran(engine.launch_whole(job), None)
     } else if !order.stale_joins.is_empty() {
         engine.recall(job).unwrap_or_else(|_| {

@@ -141,3 +141,49 @@ fn a_path_that_leads_both_checkouts_into_the_first_is_not_moved() {
         build(&sandbox, 1, "/build", &command).assert_all("ran");
     }
 }
+
+#[test]
+fn a_depfile_wraps_where_the_compiler_would_at_any_length_of_the_root() {
+    for cc in ["clang-14", "clang-22", "gcc-12"] {
+        let sandbox = Sandbox::new(&[]);
+        // Absolute and relative names alternate, so that some line ends at every column.
+        for length in 1..=12 {
+            let top = format!("{}$", "x".repeat(length));
+            let header = |n: usize| format!("{}.h", "h".repeat(n));
+            let includes: String =
+                (1..=14).map(|n| format!("#include <{}>\n", header(n))).collect();
+            sandbox.write(&format!("{top}/a.c"), includes);
+            for n in 1..=14 {
+                let folder = if n % 2 == 0 { "near" } else { "far" };
+                sandbox.write(&format!("{top}/{folder}/{}", header(n)), format!("int v{n};"));
+            }
+            let targets =
+                "-MT a.o -MT another-target-with-a-long-name.o -MT and-a-third-that-wraps-around.o";
+            let command = format!(r#"{cc} -Inear -I"$PWD/far" -MMD -MP {targets} -c a.c"#);
+            let oracle = sandbox.oracle(&format!("cd '{top}' && {command}"));
+            let run = sandbox.sh(&format!("cd '{top}' && braid {command}"));
+            run.assert_success().assert_same(&oracle);
+            assert_eq!(run.report.jobs[0].outcome == "cached", length > 1, "{cc} in {top}");
+        }
+    }
+}
+
+#[test]
+fn results_of_split_compiles_and_shared_headers_move_too() {
+    let mut sandbox = checkouts("");
+    sandbox.set("BRAID_REWRITE", "always");
+    let heavy = "#include <stdio.h>\n#include <stdlib.h>\n#include <a.h>\n";
+    for (top, n) in CHECKOUTS.iter().flat_map(|top| (0..8).map(move |n| (top, n))) {
+        sandbox.write(
+            &format!("{top}/src/f{n}.c"),
+            format!("{heavy}int f{n}(void) {{ return A; }}\n"),
+        );
+    }
+    for paths in ["-Iinclude -c src/f*.c", r#"-I"$TOP/include" -c "$TOP"/src/f*.c"#] {
+        let command = format!("clang-19 -O2 -MD {paths}");
+        let jobs = build(&sandbox, 0, "", &command).report.jobs;
+        assert!(["precompile", "backend"].iter().all(|a| jobs.iter().any(|job| job.action == *a)));
+        let run = build(&sandbox, 1, "", &command);
+        assert_eq!(run.assert_all("cached").count("cached"), 8);
+    }
+}

@@ -73,7 +73,7 @@ const OPTIONS: [(&str, Role); 20] = [
 ];
 
 /// Parts of the names of options that put paths, or hashes of them, into what a job writes.
-const REVEALING: [&str; 26] = [
+const REVEALING: [&str; 27] = [
     "sanitize",
     "profile",
     "coverage",
@@ -93,6 +93,7 @@ const REVEALING: [&str; 26] = [
     "record",
     "debug-flags",
     "codeview",
+    "gtoggle",
     "unique-internal",
     "verbose-asm",
     "absolute-path",
@@ -168,8 +169,9 @@ pub(super) fn is_plain_compile(job: &Job) -> bool {
         && matches!(job.phase, Phase::Backend | Phase::Assemble)
         && matches!(job.inputs[..], [File::Named(_)])
         && source_language(job).is_some()
-        // Microsoft's ABI names anonymous namespaces by a hash of the source's path.
-        && !job.triple.as_str().contains("windows")
+        && job.value_of("-o") == Some(&Word::Output(0))
+        // These ABIs make symbols from a hash of the source's path.
+        && !["windows", "uefi", "aix"].iter().any(|system| job.triple.as_str().contains(system))
         && !job.texts().map(OsStr::as_bytes).any(revealing)
 }
 

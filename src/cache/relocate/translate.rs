@@ -3,7 +3,7 @@
 //! The shared key has settled debug info and the options that record paths. What is left is
 //! `__FILE__` and its kin, and paths that came from somewhere other than the command line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::{Read, Write};
 
@@ -15,7 +15,7 @@ use super::flags::{self, Role, Span};
 use super::shift::{Move, names, under};
 use crate::cache::digest::{Digest, Fields};
 use crate::cache::entry::Entry;
-use crate::cache::facts::{Answer, Contents, Facts, Gap, variable, variable_digest};
+use crate::cache::facts::{Answer, Contents, Facts, FileFact, Gap, variable, variable_digest};
 use crate::cache::fallback::{preprocess, preprocessing};
 use crate::cache::files::{LARGE, as_path, bytes_of, file_type};
 use crate::cache::outputs::{Body, Effect, Place};
@@ -39,17 +39,21 @@ impl Cache {
         let spans = flags::paths(job);
         let moves = |span: &&Span| shift.0.iter().any(|(_, to)| under(span.path, to).is_some());
         let spelt: Vec<_> = spans.iter().filter(|span| span.role.is_read()).filter(moves).collect();
+        let mut read_by_root = !spelt.is_empty();
         if !shift.is_empty() {
+            read_by_root |= move_files(&mut entry.facts.files, shift, read_by_root).ok_or(BOUND)?;
             move_facts(&mut entry.facts, job, shift, !spelt.is_empty()).ok_or(BOUND)?;
             move_messages(entry, job, shift, !spelt.is_empty()).ok_or(BOUND)?;
         }
         entry.applies(job, &mut self.files.view(&job.cwd), cx)?;
-        if spelt.is_empty() {
+        if !read_by_root {
             return Ok(());
         }
         let mapped =
             spelt.iter().all(|s| flags::is_mapped(&s.as_prefix(), &spans, Role::maps_macros));
-        if sources_name_a_root(&entry.facts, job, shift) || !hides_paths(job, shift, mapped, cx) {
+        if sources_name_a_root(&entry.facts, job, shift)
+            || !(spelt.is_empty() || hides_paths(job, shift, mapped, cx))
+        {
             return Err(BOUND.to_owned());
         }
         // What was just read must be what the facts describe.
@@ -109,17 +113,29 @@ impl Cache {
     }
 }
 
-/// Unless the command is `spelt` with a root, a header under one was not found through it.
-fn move_facts(facts: &mut Facts, job: &Job, shift: &Move, spelt: bool) -> Option<()> {
-    let moved = |path: &[u8]| Some(BString::from(shift.path(path)?.into_owned()));
-    for file in &mut facts.files {
-        let path = moved(&file.path)?;
-        let is_folder = file_type(&file.stamp) == FileType::Directory;
-        if path != file.path && !spelt && !is_folder {
-            return None;
+/// Says whether a file other than a folder moved. Unless the command is `spelt` with a root, such a
+/// file must have a relative name too: a precompiled header gives its sources absolute ones.
+fn move_files(files: &mut [FileFact], shift: &Move, spelt: bool) -> Option<bool> {
+    let inode = |file: &FileFact| (file.stamp.device, file.stamp.inode);
+    let relative = files.iter().filter(|file| !file.path.starts_with(b"/"));
+    let relative: HashSet<_> = relative.map(inode).collect();
+    let mut any = false;
+    for file in files {
+        let path = BString::from(shift.path(&file.path)?.into_owned());
+        if path != file.path && file_type(&file.stamp) != FileType::Directory {
+            if !spelt && !relative.contains(&inode(file)) {
+                return None;
+            }
+            any = true;
         }
         file.path = path;
     }
+    Some(any)
+}
+
+/// Moves the other kinds of fact.
+fn move_facts(facts: &mut Facts, job: &Job, shift: &Move, spelt: bool) -> Option<()> {
+    let moved = |path: &[u8]| Some(BString::from(shift.path(path)?.into_owned()));
     let mut gaps = BTreeMap::<BString, BString>::new();
     let starts_like_root = |gap: &Gap| {
         shift.roots().any(|root| gap.folder.starts_with(root) || root.starts_with(&gap.folder))

@@ -25,6 +25,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(25);
 pub(super) const RETRIES: u32 = 4;
 /// Bytes a second. A call gets extra time for all that is in flight before it, at this rate.
 const SLOWEST_LINK: u64 = 512 << 10;
+const LONGEST_TRANSFER: Duration = Duration::from_secs(60);
 /// What a call weighs without its payload, which allows the server 8 ms for each.
 const CALL_WEIGHT: u64 = 4 << 10;
 /// gRPC's usual cap on a message is 4 MiB, and servers do not always announce it.
@@ -166,7 +167,8 @@ impl Connection {
     ) -> Result<T, Fault> {
         let weight = bytes + CALL_WEIGHT;
         let load = self.in_flight.fetch_add(weight, Ordering::Relaxed) + weight;
-        let patience = self.config.timeout + Duration::from_millis(load * 1000 / SLOWEST_LINK);
+        let transfer = Duration::from_millis(load * 1000 / SLOWEST_LINK).min(LONGEST_TRANSFER);
+        let patience = self.config.timeout + transfer;
         let retried = async {
             let mut result = attempt().await;
             for retry in 0..RETRIES {

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
@@ -125,20 +127,26 @@ fn a_server_that_dies_or_freezes_under_a_job_is_survived() {
 }
 
 #[test]
-fn an_interrupt_does_not_wait_for_a_worker() {
+fn stuck_workers_hold_only_their_share_of_jobs_and_do_not_delay_an_interrupt() {
     let server = Server::casd();
-    let (started, start) = std::sync::mpsc::channel();
-    let proxy = Proxy::new(server.port, move |call| match &*call.method {
-        "Execute" => started.send(()).map_or(Verdict::Pass, |()| Verdict::Hang),
+    let proxy = Proxy::new(server.port, |call| match &*call.method {
+        "Execute" => Verdict::Hang,
         _ => Verdict::Pass,
     });
-    let sandbox = with_workers(&proxy.url());
-    let mut command = sandbox.command(&format!("exec braid {SMALL}"));
-    let braid = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
-    start.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    let mut sandbox = with_workers(&proxy.url());
+    sandbox.set("BRAID_JOBS", "1");
+    sandbox.set("BRAID_REMOTE_JOBS", "2");
+    sandbox.set("BRAID_REMOTE_TIMEOUT", "60");
+    (0..8).for_each(|n| sandbox.write(&format!("f{n}.c"), format!("int f{n};\n")));
+    let mut command = sandbox.command("exec braid clang-19 -c f?.c");
+    let braid = command.stderr(Stdio::piped()).spawn().unwrap();
+    let built = || (0..8).filter(|n| sandbox.path(&format!("f{n}.o")).exists()).count();
+    for _ in (0..3000).take_while(|_| built() + proxy.count("Execute") < 8) {
+        std::thread::sleep(Duration::from_millis(20));
+    }
     kill_process(Pid::from_child(&braid), Signal::TERM).unwrap();
     let ended = braid.wait_with_output().unwrap();
-    // Had it waited for the job's time to run out, it would have warned.
+    assert_eq!((built(), proxy.count("Execute")), (6, 2));
+    // Had it waited for the jobs' time to run out, it would have warned.
     assert_eq!((ended.status.signal(), ended.stderr.as_bstr()), (Some(libc::SIGTERM), "".into()));
-    assert!(!sandbox.path("small.o").exists());
 }
