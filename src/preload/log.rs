@@ -38,9 +38,12 @@ pub fn reopen() {
 fn find() -> Option<*mut u8> {
     let value = sys::variable(LOG_VARIABLE.as_bytes()).bytes();
     let colon = value.iter().position(|byte| *byte == b':')?;
-    let fd = sys::open(Text(value[colon + 1..].as_ptr().cast()), O_RDWR | O_CLOEXEC).ok()?;
+    let path = Text(value[colon + 1..].as_ptr().cast());
     let ours =
         |stat: Stat| Some(stat.identity()[1]) == sys::decimal(&value[..colon]) && stat.links() == 0;
+    // If the job is over, the path may name anything, and even opening a pipe has effects.
+    Stat::at(AT_FDCWD, path, 0).is_ok_and(ours).then_some(())?;
+    let fd = sys::open(path, O_RDWR | O_CLOEXEC).ok()?;
     let log = Stat::of(fd).is_ok_and(ours).then(|| sys::map(LOG_SIZE, Some(fd)).ok());
     sys::close(fd);
     log?

@@ -158,6 +158,17 @@ fn streams_look_like_braids_own() {
 }
 
 #[test]
+fn a_process_that_outlives_its_runner_can_still_start_programs() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.sh("mkfifo go").assert_success();
+    let script = "(read word <go; env true 2>complaints; : >done) &";
+    shell(&Runner::new(true), &sandbox, script, Streams::default()).unwrap();
+    sandbox.write("go", "now\n");
+    wait_until("the program ran", || sandbox.path("done").exists());
+    assert_eq!(sandbox.read("complaints"), "");
+}
+
+#[test]
 fn stopping_reaches_children_and_refuses_later_jobs() {
     for warm in [true, false] {
         let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(warm));

@@ -1,12 +1,13 @@
 //! The embedded library as a file in memory, and the programs that can load it.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{env, process};
 
 use bstr::ByteSlice;
@@ -33,24 +34,29 @@ pub(super) fn shared_file(name: &str) -> io::Result<(File, String)> {
     Ok((file, path))
 }
 
+fn share_image() -> io::Result<(File, String)> {
+    let (mut file, path) = shared_file(NAME)?;
+    file.write_all(IMAGE)?;
+    // `/proc` may be missing, or belong to another namespace of process ids.
+    let identity = |data: Metadata| (data.dev(), data.ino());
+    if identity(File::open(&path)?.metadata()?) != identity(file.metadata()?) {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    Ok((file, path))
+}
+
 #[derive(Debug)]
 pub(super) struct Library {
-    _file: File,
-    path: String,
+    path: &'static str,
     /// The servers that have loaded it.
     pub reaper: Reaper,
 }
 
 impl Library {
-    pub fn new() -> io::Result<Self> {
-        let (mut file, path) = shared_file(NAME)?;
-        file.write_all(IMAGE)?;
-        // `/proc` may be missing, or belong to another namespace of process ids.
-        let identity = |file: &File| file.metadata().map(|data| (data.dev(), data.ino()));
-        if identity(&File::open(&path)?)? != identity(&file)? {
-            return Err(io::ErrorKind::NotFound.into());
-        }
-        Ok(Self { _file: file, path, reaper: Reaper::default() })
+    pub fn new() -> Option<Self> {
+        // Never closed: a process that outlives its job would load whatever took the number next.
+        static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(share_image);
+        SHARED.as_ref().ok().map(|(_, path)| Self { path, reaper: Reaper::default() })
     }
 
     /// The variables that make a process and its children write to `log`, or without one, that
@@ -79,7 +85,7 @@ impl Library {
     /// Whether some process of a job complained of the library: a loader of another architecture or
     /// of an older glibc, or AddressSanitizer, which wants to be loaded first.
     pub fn was_refused(&self, stderr: &[u8]) -> bool {
-        stderr.contains_str(&self.path) || stderr.contains_str("ASan runtime does not come first")
+        stderr.contains_str(self.path) || stderr.contains_str("ASan runtime does not come first")
     }
 }
 

@@ -42,7 +42,7 @@ impl Preloaded {
             |(real, _): &Identity| library::fits(real).then(|| Arc::new(Pool::new(real.clone())));
         let identity = identity(program)?;
         let pool = lock(&self.tools).entry(identity).or_insert_with_key(pool).clone()?;
-        Some((self.library.get_or_init(|| Library::new().ok()).as_ref()?, pool))
+        Some((self.library.get_or_init(Library::new).as_ref()?, pool))
     }
 
     pub fn fits(&self, program: &Path) -> bool {
