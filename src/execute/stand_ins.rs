@@ -269,6 +269,7 @@ impl<'a> StandIns<'a> {
         let (printed, trace) = front.result.as_ref().map_err(Refusal::clone)?;
         let backend = chain.backend.as_ref().map(|job| (job, self.through_cache(job)));
         let backend = backend.map(|(job, it)| clean(job, &it.0).map(|()| it)).transpose()?;
+        chain.check_split(&self.engine.scratch)?;
         let (done, backend_trace) = backend.unzip();
         let mut traces: Vec<_> = [trace].into_iter().chain(&backend_trace).collect();
         let cost = traces.iter().fold(Cost::default(), |sum, it| Cost {

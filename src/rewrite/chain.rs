@@ -3,13 +3,13 @@
 
 use bstr::ByteSlice;
 
-use super::Refusal;
 use super::compile::{Compile, DebugInfo, Files, Language, as_path, bytes_of, word};
 use super::depfile::Rule;
 use super::flags::Role;
 use super::opening::read_start;
 use super::preprocessed::INCLUDER;
 use super::shared::{SharedHeader, User, Vetted, list_includes, listed_includes, read};
+use super::{Refusal, numbering};
 use crate::job::{Job, Phase};
 use crate::scratch::Scratch;
 
@@ -28,6 +28,12 @@ pub(crate) struct Chain<'a> {
 pub(crate) struct Ready<'a> {
     pub header: &'a SharedHeader<'a>,
     pub vetted: &'a Vetted,
+}
+
+/// Whether there is enough to skip, and no sign that the split would have to be done over.
+pub(super) fn is_worth_splitting(compile: &Compile) -> bool {
+    let source = || std::fs::read(compile.job.cwd.join(compile.source));
+    compile.optimises() && source().is_ok_and(|text| !numbering::is_foreseen(&text))
 }
 
 /// The job from bitcode to the object. Its key has no macro, search path or warning in it.
@@ -88,6 +94,16 @@ impl Chain<'_> {
             list_includes(&mut job, compile, compile.temp("list"));
         }
         job
+    }
+
+    /// Once the backend has left its object: checks that the split does not show in it.
+    pub fn check_split(&self, scratch: &Scratch) -> Result<(), Refusal> {
+        let Some(job) = &self.backend else { return Ok(()) };
+        let (object, bitcode) =
+            (read(scratch, job, &job.outputs[0])?, read(scratch, job, &job.inputs[0])?);
+        let is_unaffected =
+            numbering::is_unaffected(&object, &bitcode).ok_or(Refusal::Unreadable)?;
+        if is_unaffected { Ok(()) } else { Err(Refusal::Numbering) }
     }
 
     /// Once `front` has used the header and the object is there: checks that nothing tells the

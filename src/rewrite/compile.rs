@@ -10,8 +10,8 @@ use rustix::fs::Access;
 use super::flags::{HARMLESS_LLVM_OPTION, ProvenFlag, Role};
 use crate::job::{File, Job, Phase, Tool, Word};
 
-/// The releases of clang from the oldest to the newest that the tests run.
-const RELEASES: std::ops::RangeInclusive<u32> = 14..=22;
+/// The releases of clang that the tests run, and the two that lie between 19 and 22.
+const RELEASES: [u32; 5] = [14, 19, 20, 21, 22];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Language {

@@ -13,6 +13,7 @@ mod flags;
 mod group;
 mod headers;
 mod hoist;
+mod numbering;
 mod opening;
 mod preprocessed;
 mod scan;
@@ -65,6 +66,8 @@ pub(crate) enum Refusal {
     Macro(String),
     #[error("the headers are found elsewhere when they are precompiled")]
     OtherFiles,
+    #[error("the optimiser would number its own symbols otherwise")]
+    Numbering,
     #[error("the source changed during the build")]
     Edited,
     #[error("the depfile cannot be put together")]
@@ -102,7 +105,7 @@ impl<'a> Rewrites<'a> {
         let chain =
             |((compile, user), candidate): ((Option<Compile<'a>>, Option<_>), &Candidate)| {
                 let compile = compile?;
-                let splits = candidate.is_stored && compile.optimises();
+                let splits = candidate.is_stored && chain::is_worth_splitting(&compile);
                 let backend = splits.then(|| chain::backend(&compile));
                 (splits || user.is_some()).then_some(Chain { compile, user, backend })
             };

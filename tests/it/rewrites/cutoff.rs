@@ -1,6 +1,6 @@
 //! An edit that leaves the IR unchanged skips the backend and the link.
 
-use super::{count, gives_reason, outline};
+use super::{count, gives_reason, outline, targets};
 use crate::support::{CLANGS, Sandbox, apple_flags};
 
 const SPLIT: &str = "compile:ran backend:ran";
@@ -121,6 +121,40 @@ fn a_backend_with_something_to_say_gives_way_to_the_plain_job() {
             assert!(!run.stderr.is_empty() && gives_reason(&run, "compiled plainly"), "{run:?}");
         }
     }
+}
+
+#[test]
+fn symbols_that_the_optimiser_numbers_keep_their_numbers() {
+    let start = "int printf(const char *, ...);\n#define SAY(text) printf(text \"\\n\")\n";
+    let table = |name| {
+        format!(
+            "switch ({name}) {{ case 0: {name} = 7; break; case 1: {name} = 3; break; case 2: {name} = 99; break; case 3: {name} = 41; break; default: {name} = 0; }}"
+        )
+    };
+    let tables = format!(
+        "int f(int a, int b) {{ SAY(\"%d\"); SAY(\"%i\"); {} printf(\"%x\", a); {} return b; }}",
+        table("a"),
+        table("b")
+    );
+    let sources = [
+        ("void f(void) { SAY(\"one\"); SAY(\"two\"); }", true),
+        ("int str; void f(void) { SAY(\"one\"); SAY(\"%d\"); }", true),
+        (&tables, false),
+    ];
+    for (clang, target) in CLANGS.iter().flat_map(|clang| targets().map(|it| (clang, it))) {
+        let sandbox = project();
+        for (source, shows) in sources {
+            sandbox.write("a.c", format!("{start}{source}"));
+            let run = sandbox.same(&format!("{clang} {target} -O2 -w -fdata-sections -c a.c"));
+            assert!(
+                gives_reason(&run, "number its own") || !(shows && target.contains("apple")),
+                "{run:?}"
+            );
+        }
+    }
+    let sandbox = project();
+    sandbox.write("a.c", format!("{start}void f(void) {{ printf(\"a\\n\"); printf(\"b\\n\"); }}"));
+    assert_eq!(outline(&sandbox.same("clang-19 -O2 -c a.c")), "compile:ran");
 }
 
 #[test]
