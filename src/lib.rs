@@ -41,6 +41,7 @@ pub mod batch;
 pub mod cache;
 mod command;
 pub mod compiler;
+mod depfile;
 mod engine;
 mod interrupt;
 pub mod job;

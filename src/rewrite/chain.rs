@@ -4,7 +4,7 @@
 use bstr::ByteSlice;
 
 use super::compile::{Compile, DebugInfo, Files, Language, as_path, bytes_of, word};
-use super::depfile::Rule;
+use super::depfile;
 use super::flags::Role;
 use super::opening::read_start;
 use super::preprocessed::INCLUDER;
@@ -125,11 +125,16 @@ impl Chain<'_> {
             return Err(Refusal::Spelling);
         }
         let Some(depfile) = compile.depfile() else { return Ok(()) };
-        let rule = Rule::read(&read(scratch, front, &front.outputs[1])?);
+        let rule = depfile::read(&read(scratch, front, &front.outputs[1])?);
         let mut rule = rule.ok_or(Refusal::Depfile)?;
         let is_precompiled =
             |name: &[u8]| name.ends_with_str(INCLUDER) || spellings.is_stored(name);
-        rule.replace_opening(bytes_of(compile.source), &ready.vetted.dependencies, is_precompiled);
+        depfile::replace_opening(
+            &mut rule,
+            bytes_of(compile.source),
+            &ready.vetted.dependencies,
+            is_precompiled,
+        );
         let written =
             scratch.locate(job, depfile).and_then(|path| std::fs::write(path, rule.write()));
         written.map_err(|_| Refusal::Depfile)

@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use foldhash::HashSet;
 
 use super::compile::{Compile, DebugInfo, Files, Language, as_path, word};
-use super::depfile::Rule;
+use super::depfile;
 use super::flags::Role;
 use super::opening::Step;
 use super::preprocessed::{INCLUDER, LAST_LINE, Preprocessed, unescape};
@@ -89,7 +89,7 @@ pub(super) fn listed_includes(scratch: &Scratch, job: &Job) -> Result<Vec<Vec<u8
 
 /// The headers in the depfile of a job that makes a shared header.
 fn dependencies(scratch: &Scratch, job: &Job) -> Result<Vec<Vec<u8>>, Refusal> {
-    let rule = Rule::read(&read(scratch, job, &job.outputs[1])?).ok_or(Refusal::Depfile)?;
+    let rule = depfile::read(&read(scratch, job, &job.outputs[1])?).ok_or(Refusal::Depfile)?;
     Ok(rule.files.into_iter().skip(1).collect())
 }
 

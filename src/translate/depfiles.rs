@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use bstr::ByteSlice;
-
 use super::Step;
 use super::words::TempNames;
-use crate::job::{File, Word};
+use crate::depfile::Rule;
+use crate::job::{File, Tool, Word};
 
 /// One depfile, and the steps that have a say in it.
 #[derive(Clone, Debug)]
@@ -44,31 +43,23 @@ pub(super) fn share(steps: &mut [Step], names: &mut TempNames) -> Vec<SharedDepf
 impl SharedDepfile {
     /// The rule of the `last` slice, with the prerequisites that only `others` have added to it.
     pub fn merge(last: &[u8], others: &[Vec<u8>]) -> Vec<u8> {
-        let (rule, phony) = first_rule(last);
-        let mut seen: HashSet<_> = words(rule).collect();
-        let all = others.iter().flat_map(|other| words(first_rule(other).0));
-        let added: Vec<_> = all.filter(|word| seen.insert(word)).collect();
-        let mut text = rule.to_vec();
-        added.iter().for_each(|word| text.extend([b" \\\n  ", *word].concat()));
-        text.extend(phony);
-        if others.iter().any(|other| first_rule(other).1.len() > 1) {
-            added.iter().for_each(|word| text.extend([*word, b":\n"].concat()));
+        if others.is_empty() {
+            return last.to_vec();
         }
-        text
+        let read = |text: &[u8]| Rule::read(text, Tool::Clang);
+        let rules: Option<Vec<_>> = others.iter().map(|text| read(text)).collect();
+        let (Some(mut merged), Some(rules)) = (read(last), rules) else {
+            // make also takes several rules for one target.
+            let differing = others.iter().map(Vec::as_slice).filter(|other| *other != last);
+            return bstr::concat(differing.chain([last]));
+        };
+        let mut seen: HashSet<_> = merged.files.iter().cloned().collect();
+        for rule in rules {
+            merged.phony = merged.phony.or(rule.phony);
+            merged.files.extend(rule.files.into_iter().filter(|file| seen.insert(file.clone())));
+        }
+        merged.write()
     }
-}
-
-/// Splits at the first line break that is not escaped.
-fn first_rule(text: &[u8]) -> (&[u8], &[u8]) {
-    let end = text.find_iter("\n").find(|at| !text[..*at].ends_with(b"\\"));
-    text.split_at(end.unwrap_or(text.len()))
-}
-
-/// The words of a rule, still escaped for make.
-fn words(rule: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut escaped = false;
-    let is_gap = move |byte: &u8| !std::mem::replace(&mut escaped, *byte == b'\\') && *byte == b' ';
-    rule.split(is_gap).filter(|word| !word.is_empty() && *word != b"\\\n")
 }
 
 #[cfg(test)]
@@ -77,8 +68,8 @@ mod tests {
 
     #[test]
     fn headers_of_other_slices_are_added_with_their_phony_rules() {
-        let other = b"a.o: a.c \\\n  my\\ arm.h b.h\nmy\\ arm.h:\nb.h:\n".to_vec();
+        let other = b"a.o: a.c my\\ arm.h b.h\nmy\\ arm.h:\nb.h:\n".to_vec();
         let merged = SharedDepfile::merge(b"a.o: a.c b.h\nb.h:\n", &[other]);
-        assert_eq!(merged.as_bstr(), "a.o: a.c b.h \\\n  my\\ arm.h\nb.h:\nmy\\ arm.h:\n");
+        assert_eq!(merged, b"a.o: a.c b.h my\\ arm.h\nb.h:\nmy\\ arm.h:\n");
     }
 }

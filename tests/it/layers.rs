@@ -6,11 +6,12 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each module may name only those before it.
-const ORDER: [&str; 22] = [
+const ORDER: [&str; 23] = [
     "testing",
     "job",
     "command",
     "compiler",
+    "depfile",
     "outcome",
     "scratch",
     "parse",

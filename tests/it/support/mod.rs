@@ -5,7 +5,7 @@ mod sandbox;
 mod tools;
 mod waiting;
 
-pub use run::{Report, ReportedJob, Run};
+pub use run::{Report, Run};
 pub use sandbox::Sandbox;
 pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, tool};
 pub use waiting::{wait_for_group, wait_until};
