@@ -78,7 +78,7 @@ pub fn rows() -> Vec<Row> {
         Row::new("cmake/full", "libuv by CMake, as launcher, all cached", 11, cmake(true)),
         Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, lua(Driver::Batch)),
         Row::new("batch/small", "`braid build`, 300 entries, all cached", 5, database(300)),
-        Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 2, database(10_000)),
+        Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 1, database(10_000)),
         Row::new("library/cold", "the library, Lua `-O0 -g`, empty cache", 5, lua(Driver::Library)),
     ]
 }
