@@ -52,6 +52,10 @@ impl Chain<'_> {
 
     /// Whether this source can use its header, now that the header's files are known.
     pub fn admits(&self, ready: Ready) -> Result<(), Refusal> {
+        let source = self.compile.job.cwd.join(self.compile.source);
+        if ready.vetted.spellings.name_of(&source).is_some() {
+            return Err(Refusal::IncludesSource);
+        }
         let Some((_, User::Defining(macros))) = &self.user else { return Ok(()) };
         match macros.iter().find(|name| ready.vetted.mentioned.contains(*name)) {
             Some(name) => Err(Refusal::Macro(name.to_str_lossy().into_owned())),

@@ -68,6 +68,8 @@ pub(crate) enum Refusal {
     OtherFiles,
     #[error("the optimiser would number its own symbols otherwise")]
     Numbering,
+    #[error("the headers include the source itself")]
+    IncludesSource,
     #[error("the source changed during the build")]
     Edited,
     #[error("the depfile cannot be put together")]

@@ -72,6 +72,7 @@ fn what_it_would_lose_is_compiled_plainly() {
             "#define N other\nint a;\n#include \"h.h\"",
             "spelled",
         ),
+        ("#ifndef H\n#define H\n#include \"a.c\"\n#endif", "int a;", "source itself"),
         ("#warning in a header", "", "printed"),
         ("static inline int f(void) { int unused; return 1; }", "", "printed"),
         ("static int unused(void) { return 1; }", "", "printed"),
