@@ -99,7 +99,8 @@ pub(super) fn rewrite<'a>(
         // A dry run looks nothing up.
         let is_stored = miss.as_ref().map_or(engine.cache.is_some(), |miss| miss.is_observed());
         let source_edits = miss.as_ref().map_or(0, |miss| miss.source_edits);
-        is_free.then_some((id, Candidate { job, is_stored, source_edits }))
+        let is_new = miss.as_ref().is_none_or(|miss| miss.past.is_none());
+        is_free.then_some((id, Candidate { job, is_stored, is_new, source_edits }))
     };
     // A server's workers take plain jobs only.
     let is_allowed = settings.rewrite != Rewriting::Never && engine.workers() == 0;

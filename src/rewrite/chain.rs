@@ -4,6 +4,7 @@
 use bstr::ByteSlice;
 
 use super::compile::{Compile, DebugInfo, Files, Language, as_path, bytes_of, word};
+use super::cost::QUICK_C_SOURCE;
 use super::depfile;
 use super::flags::Role;
 use super::opening::read_start;
@@ -31,9 +32,12 @@ pub(crate) struct Ready<'a> {
 }
 
 /// Whether there is enough to skip, and no sign that the split would have to be done over.
-pub(super) fn is_worth_splitting(compile: &Compile) -> bool {
+/// `is_wary` is for a job that has never run and has no others to share a warm compiler with.
+pub(super) fn is_worth_splitting(compile: &Compile, is_wary: bool) -> bool {
     let source = || std::fs::read(compile.job.cwd.join(compile.source));
-    compile.optimises() && source().is_ok_and(|text| !numbering::is_foreseen(&text))
+    let is_quick = |text: &[u8]| compile.language == Language::C && text.len() < QUICK_C_SOURCE;
+    compile.optimises()
+        && source().is_ok_and(|text| !(numbering::is_foreseen(&text) || is_wary && is_quick(&text)))
 }
 
 /// The job from bitcode to the object. Its key has no macro, search path or warning in it.

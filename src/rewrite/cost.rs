@@ -7,6 +7,8 @@ use std::time::Duration;
 pub(crate) const FEWEST_FILES: usize = 3;
 /// A kept header that takes this long to parse repays being looked up and restored each time.
 pub(super) const WORTH_KEEPING: Duration = Duration::from_millis(30);
+/// A C source of fewer bytes compiles so quickly that a second process is a noticeable part of it.
+pub(super) const QUICK_C_SOURCE: usize = 16 << 10;
 
 /// A possible precompiled header.
 pub(super) struct Offer {

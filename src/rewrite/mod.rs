@@ -43,6 +43,8 @@ pub(crate) struct Candidate<'a> {
     pub job: &'a Job,
     /// Whether its stand-ins can be cached, without which only sharing between files pays.
     pub is_stored: bool,
+    /// Whether it has never run before.
+    pub is_new: bool,
     /// How many times in a row its source alone has changed.
     pub source_edits: u32,
 }
@@ -107,7 +109,8 @@ impl<'a> Rewrites<'a> {
         let chain =
             |((compile, user), candidate): ((Option<Compile<'a>>, Option<_>), &Candidate)| {
                 let compile = compile?;
-                let splits = candidate.is_stored && chain::is_worth_splitting(&compile);
+                let is_wary = candidate.is_new && candidates.len() == 1 && !options.eager;
+                let splits = candidate.is_stored && chain::is_worth_splitting(&compile, is_wary);
                 let backend = splits.then(|| chain::backend(&compile));
                 (splits || user.is_some()).then_some(Chain { compile, user, backend })
             };

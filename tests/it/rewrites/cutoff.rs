@@ -1,13 +1,13 @@
 //! An edit that leaves the IR unchanged skips the backend and the link.
 
-use super::{count, gives_reason, outline, targets};
+use super::{count, eager, gives_reason, outline, targets};
 use crate::support::{CLANGS, Sandbox, apple_flags};
 
 const SPLIT: &str = "compile:ran backend:ran";
 const CUT_OFF: &str = "compile:ran backend:cached";
 
 fn project() -> Sandbox {
-    Sandbox::new(&[
+    eager(&[
         ("a.h", "int twice(int);\n#define N 2\n"),
         ("a.c", "#include \"a.h\"\nint twice(int x) { return N * x; }\n"),
         ("main.c", "#include \"a.h\"\nint main(void) { return twice(0); }\n"),
@@ -17,7 +17,8 @@ fn project() -> Sandbox {
 #[test]
 fn a_new_declaration_skips_the_backend_and_the_link() {
     for clang in CLANGS {
-        let (sandbox, line) = (project(), format!("{clang} -O2 a.c main.c -o app"));
+        let (mut sandbox, line) = (project(), format!("{clang} -O2 a.c main.c -o app"));
+        sandbox.unset("BRAID_REWRITE");
         assert_eq!(outline(&sandbox.same(&line)), format!("{SPLIT} {SPLIT} link:ran"));
         assert_eq!(outline(&sandbox.same(&line)), "compile:cached compile:cached link:cached");
         sandbox.write("a.h", "int twice(int), thrice(int);\n#define N 2\n");
@@ -29,7 +30,12 @@ fn a_new_declaration_skips_the_backend_and_the_link() {
 
 #[test]
 fn as_a_launcher_a_comment_a_macro_or_a_warning_flag_skips_the_backend() {
-    let (sandbox, line) = (project(), "clang-19 -O2 -MD -MF a.dep -c a.c");
+    let (mut sandbox, line) = (project(), "clang-19 -O2 -MD -MF a.dep -c a.c");
+    sandbox.unset("BRAID_REWRITE");
+    sandbox.write("large.c", "int a;\n".repeat(3000));
+    assert_eq!(outline(&sandbox.same("clang-19 -O2 -c large.c")), SPLIT);
+    assert_eq!(outline(&sandbox.same(line)), "compile:ran", "a small file's first compile");
+    sandbox.write("a.h", "#define N 2\n");
     assert_eq!(outline(&sandbox.same(line)), SPLIT);
     sandbox.write("a.c", format!("// A comment.\n{}", sandbox.read("a.c")));
     assert_eq!(outline(&sandbox.same(line)), CUT_OFF);
