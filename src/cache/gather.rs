@@ -185,6 +185,7 @@ impl<'a> Accesses<'a> {
         let code = code.map(|seen| (job.cwd.join(seen.path), seen.stamp));
         let hash_code = !job.tool.is_driver() && files.credit(&code.collect::<Vec<_>>(), time);
         let dating = dating(job);
+        let loaded_first = job.value_of("-include-pch").and_then(|word| word.text());
 
         let mut facts = Facts { answers: self.answers.clone(), ..Facts::default() };
         for seen in &self.seen {
@@ -194,9 +195,11 @@ impl<'a> Accesses<'a> {
                 Depth::Loaded if seen.is_toolchain() && !hash_code => Contents::Code,
                 _ => seen.hash(&mut view, now)?,
             };
+            // Nothing records the time of the precompiled header that is loaded first.
+            let is_validated = seen.statted && Some(seen.path.as_os_str()) != loaded_first;
             let dated = is_file
                 && seen.depth != Depth::Loaded
-                && (dating == Dating::All || (dating == Dating::Validated && seen.statted));
+                && (dating == Dating::All || (dating == Dating::Validated && is_validated));
             let path = bytes_of(seen.path).into();
             facts.files.push(FileFact { path, stamp: seen.stamp, contents, dated });
         }

@@ -197,7 +197,7 @@ fn a_precompiled_header_follows_a_touch_of_its_source() {
         assert!(!rejected.run.status.success());
         project.same(make);
         project.prime(line, IfObserved);
-        project.run("touch -d 2020-01-01 a.c");
+        project.run("touch -d 2020-01-01 a.c p.pch");
         assert_eq!(project.build(line).run.count("cached"), usize::from(project.observed));
     });
 }
