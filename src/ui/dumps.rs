@@ -25,7 +25,8 @@ enum Dump {
 }
 
 pub(super) struct Dumps<'a> {
-    files: Vec<(Dump, PathBuf, Box<dyn Write>)>,
+    /// No file stands for stdout.
+    files: Vec<(Dump, PathBuf, Option<File>)>,
     journal: Option<Journal>,
     cwd: &'a Path,
     began: Instant,
@@ -51,11 +52,8 @@ impl<'a> Dumps<'a> {
                     path.display()
                 ));
             }
-            let out: Box<dyn Write> = match path.to_str() {
-                Some("-") => Box::new(io::stdout()),
-                _ => Box::new(File::create(path).map_err(|error| complaint(path, error))?),
-            };
-            Ok((dump, path.clone(), out))
+            let file = (path != Path::new("-")).then(|| File::create(path)).transpose();
+            Ok((dump, path.clone(), file.map_err(|error| complaint(path, error))?))
         };
         let asked = asked.into_iter().filter_map(|(dump, path)| Some((dump, path.as_ref()?)));
         let files = asked.map(open).collect::<Result<_, _>>()?;
@@ -90,7 +88,15 @@ impl<'a> Dumps<'a> {
         if let Some(journal) = &self.journal {
             journal.note(self.cwd, about, self.began.elapsed(), build);
         }
-        for (dump, path, out) in self.files {
+        for (dump, path, file) in self.files {
+            // The launchers of one build may all name one file, and the last one's dump stays whole.
+            if let Some(file) = file.as_ref().filter(|_| !path.starts_with("/dev")) {
+                let _ = file.lock().and_then(|()| file.set_len(0));
+            }
+            let out: Box<dyn Write> = match file {
+                Some(file) => Box::new(file),
+                None => Box::new(io::stdout()),
+            };
             let written = match dump {
                 Dump::Report => report::write(build, out),
                 Dump::Trace => trace::write(build, out),
