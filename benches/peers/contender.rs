@@ -203,7 +203,9 @@ fn configure(site: &Site, number: usize, prefix: &[String]) -> String {
     let mut cmake = site.command(&["cmake", "-S", ".", "-B", &folder, "-G", "Ninja"]);
     cmake.arg(format!("-DCMAKE_MAKE_PROGRAM={}", tool("ninja")));
     cmake.arg(format!("-DCMAKE_C_COMPILER={CC}"));
-    cmake.arg(format!("-DCMAKE_C_COMPILER_LAUNCHER={}", prefix.join(";")));
+    for step in ["COMPILER", "LINKER"] {
+        cmake.arg(format!("-DCMAKE_C_{step}_LAUNCHER={}", prefix.join(";")));
+    }
     run(cmake.args([
         "-DCMAKE_BUILD_TYPE=Release",
         "-DBUILD_TESTING=OFF",
