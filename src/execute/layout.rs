@@ -134,8 +134,9 @@ pub(super) fn rewrite<'a>(
             })
         });
         if chain.backend.is_some() {
-            before = Some(add(Part::Front(index), estimate / 2, before));
-            dag[id].estimate /= 2;
+            // With most of the weight, a long backend does not wait for the front ends of others.
+            before = Some(add(Part::Front(index), estimate / 16, before));
+            dag[id].estimate -= estimate / 16;
         }
         before.into_iter().for_each(|on| dag.depend(id, on));
     }
