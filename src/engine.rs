@@ -170,7 +170,7 @@ impl Engine {
         let temp_dir = self.scratch.dir()?;
         let mut argv = self.scratch.argv(job)?;
         let long = argv.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_LINE;
-        // A driver must get the words themselves, and a fork has no limit on them.
+        // A driver must get the words themselves, and a warm one takes any number.
         let in_file = long && matches!(job.tool, Tool::Linker | Tool::Clang | Tool::Gcc);
         let file = in_file.then(|| tempfile::NamedTempFile::new_in(temp_dir)).transpose()?;
         if let Some(file) = &file {

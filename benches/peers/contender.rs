@@ -43,6 +43,8 @@ pub struct Contender {
     pub launcher: Launcher,
     /// Braid's own options.
     pub options: Vec<String>,
+    /// Variables, for the settings that have no option.
+    pub env: &'static [(&'static str, &'static str)],
     /// A cache folder in place of a fresh one.
     pub cache: Option<PathBuf>,
 }
@@ -73,7 +75,7 @@ impl Launcher {
             (Driver::Ninja | Driver::CMake, _) => format!("ninja + {}", self.name()),
             _ => self.name().into(),
         };
-        Contender { name, driver, launcher: self, options: Vec::new(), cache: None }
+        Contender { name, driver, launcher: self, options: Vec::new(), env: &[], cache: None }
     }
 }
 
@@ -149,6 +151,7 @@ impl<'a> Entrant<'a> {
         command.env("SCCACHE_IDLE_TIMEOUT", "300").env("ZCCACHE_IDLE_TIMEOUT_SECS", "300");
         // As variables, so that a launcher's command line is the one that users have.
         command.env("BRAID_JOBS", JOBS).env("BRAID_REPORT", "/dev/stdout");
+        command.envs(self.contender.env.iter().copied());
         command
     }
 

@@ -1,11 +1,12 @@
 //! Stores the result of a job that has run, if it can be proved to follow from known inputs.
 
 use foldhash::HashMap;
+use rustix::fs::FileType;
 
 use super::dates::{Dating, date_debug_map, date_for_pragma, dating};
 use super::entry::Entry;
 use super::facts::{Contents, Facts};
-use super::files::bytes_of;
+use super::files::{bytes_of, file_type, stat};
 use super::gather::Accesses;
 use super::history::History;
 use super::key::{self, Key, input_digest};
@@ -96,6 +97,7 @@ impl Cache {
         let stored = ticket.map_err(NotStored::clone).and_then(|ticket| {
             let Evidence { facts, side, observed } = gather(ticket)?;
             self.confirm_inputs(job, &ticket.key, &facts, cx)?;
+            confirm_outputs(job, miss)?;
             let mut outputs = side.clone();
             outputs.extend(capture_declared(job, &side, &self.store, cx)?);
             let entry = Entry::new(job, facts, outputs, printed, cx);
@@ -170,5 +172,14 @@ impl Cache {
             }
         }
         Ok(())
+    }
+}
+
+/// Checks that no output is merely a file from before, which an option kept the tool from writing.
+fn confirm_outputs(job: &Job, miss: &Miss) -> Result<(), NotStored> {
+    let mut files = miss.old_outputs.iter().filter(|it| file_type(&it.1) == FileType::RegularFile);
+    match files.find(|(name, old)| stat(&job.cwd.join(name)) == Some(*old)) {
+        Some((name, _)) => Err(NotStored::Unwritten(shown(name))),
+        None => Ok(()),
     }
 }

@@ -1,11 +1,13 @@
 //! Finds and restores a job's result, or works out why there is none.
 
+use std::path::{Path, PathBuf};
+
 use super::check::check;
 use super::digest::Digest;
 use super::entry::Entry;
 use super::facts::{Gap, find_gaps};
 use super::fallback::Survey;
-use super::files::{Moment, bytes_of};
+use super::files::{Moment, bytes_of, stat};
 use super::history::History;
 use super::key::{self, Key};
 use super::policy::{NotStored, admit};
@@ -14,6 +16,7 @@ use super::relocate::Shared;
 use super::{Cache, Context, Evidence, outputs};
 use crate::job::{File, Job, Phase};
 use crate::outcome::{Cost, Printed};
+use crate::process::Stamp;
 
 /// About what it costs to write a manifest again, in the microseconds of `View::effort`.
 const REWRITE_EFFORT: u64 = 200;
@@ -46,6 +49,8 @@ pub struct Miss {
     /// How many misses in a row, this one included, came from an edit of its source file alone.
     pub source_edits: u32,
     pub(super) ticket: Result<Box<Ticket>, NotStored>,
+    /// The outputs that are there before it runs.
+    pub(super) old_outputs: Vec<(PathBuf, Stamp)>,
 }
 
 /// What storing a result needs to know of the lookup before it.
@@ -222,7 +227,10 @@ impl Cache {
                 }
             }
         };
-        Miss { reason, past: last.map(|last| last.cost), source_edits, ticket }
+        let named = job.outputs.iter().filter(|output| !output.is_temp()).map(File::name);
+        let old = |name: &Path| Some((name.to_owned(), stat(&job.cwd.join(name))?));
+        let old_outputs = named.filter_map(old).collect();
+        Miss { reason, past: last.map(|last| last.cost), source_edits, ticket, old_outputs }
     }
 
     /// What has changed of the facts of the job's last run, leaving aside its declared inputs.

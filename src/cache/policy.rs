@@ -30,6 +30,9 @@ pub enum NotStored {
     /// This output is missing, or is a device, a pipe or a link.
     #[error("writes to {0}, which is not a plain file")]
     OddOutput(String),
+    /// The command names this output, but the tool left it as it was.
+    #[error("does not write {0}")]
+    Unwritten(String),
     /// This input changed under the job, or so shortly before it that its timestamp cannot tell.
     #[error("{0} changed while the job ran")]
     Changed(String),

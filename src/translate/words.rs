@@ -234,6 +234,10 @@ impl Translator<'_> {
                 let kept = self.setting.args.has(Opt::SaveTemps);
                 step.removes_output = !kept || gcc && binding.is_result;
             }
+            // gcc leaves the default name to the linker.
+            (_, Destination::Named(name)) if main.is_none() && binding.tool == Tool::Linker => {
+                outputs.push(File::Named(name.clone()));
+            }
             (_, Destination::Temp(_)) => return Err(PlanMismatch),
             _ => {}
         }

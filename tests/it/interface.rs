@@ -116,6 +116,7 @@ fn a_dry_run_plans_and_writes_nothing() {
     assert!(run.files == before && run.output().starts_with("digraph"));
     let actions: Vec<_> = run.report.jobs.iter().map(|job| &*job.action).collect();
     assert_eq!(actions, ["compile", "compile", "link"]);
+    assert_eq!(sandbox.braid("--dry-run gcc-12 a.c").report.jobs[2].outputs, ["a.out"]);
     assert!(sandbox.braid("--dry-run clang-19 -c a.c -MJ a.json").files == before);
 }
 

@@ -134,7 +134,7 @@ fn a_link_line_past_the_systems_limit_works() {
     for compiler in ["clang-19", "gcc-12"] {
         let sandbox = project();
         sandbox.sh(&format!("{compiler} -c a.c && ar rc liba.a a.o")).assert_success();
-        // A warm driver is forked, so it takes a line that no spawned one could.
+        // A warm driver gets its words through a socket, so it takes a line that no spawned one could.
         let words = if compiler == "gcc-12" && std::env::var_os("BRAID_WARM").is_some() {
             200
         } else {

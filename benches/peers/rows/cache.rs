@@ -65,9 +65,13 @@ fn large_store(runs: usize) -> Vec<Line> {
 
 pub fn rows() -> Vec<Row> {
     let large = Row::new("cache/large", "one hit among 100,000 entries", 101, large_store);
+    let unsplit = Contender { env: &[("BRAID_REWRITE", "never")], ..Braid.by(Driver::Command) };
+    let both = [unsplit, Braid.by(Driver::Command).with("--no-cache")];
+    let work = "Lua `-O2`, empty cache, without early cutoff";
+    let unsplit = Row::new("cache/lua-unsplit", work, 7, cold(Lua, "-O2", both, Slower(4.0, None)));
     rows_of(Lua, "lapi.c")
         .into_iter()
         .chain(rows_of(LevelDb, "db/db_impl.cc"))
-        .chain([large])
+        .chain([unsplit, large])
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use super::Hits::{Always, IfObserved};
 use super::{BOTH, CLANG, in_both_modes};
-use crate::support::apple_flags;
+use crate::support::{Sandbox, apple_flags};
 
 const FILES: [(&str, &str); 2] =
     [("a.c", "#include \"a.h\"\nint main(void) { return f(); }\n"), ("a.h", "int f(void);\n")];
@@ -123,4 +123,23 @@ fn a_debug_map_follows_the_time_of_an_object() {
         let line = format!("$CC {} -fuse-ld=lld a.o -o app", apple_flags());
         project.follows(&line, IfObserved, |p| p.run("touch -d 2020-01-01 a.o"));
     });
+}
+
+#[test]
+fn an_output_that_the_tool_does_not_write_is_left_alone() {
+    for observe in ["1", "0"] {
+        for line in [
+            "clang-19 -c m.c -o a.out -Xclang -fsyntax-only",
+            "clang-19 m.c -Wl,--output=other",
+            "gcc-12 m.c -Wl,--output=other",
+        ] {
+            let mut sandbox = Sandbox::new(&[("m.c", "int main(void) {}\n")]);
+            sandbox.set("BRAID_OBSERVE", observe);
+            for text in ["old", "new"] {
+                sandbox.write("a.out", text);
+                sandbox.same(line).assert_success();
+                assert_eq!(sandbox.read("a.out"), text);
+            }
+        }
+    }
 }
