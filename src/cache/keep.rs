@@ -1,5 +1,7 @@
 //! Stores the result of a job that has run, if it can be proved to follow from known inputs.
 
+use std::path::Path;
+
 use foldhash::HashMap;
 use rustix::fs::FileType;
 
@@ -15,7 +17,7 @@ use super::outputs::{Output, Place, capture_declared, capture_side};
 use super::policy::{NotStored, admit_probe, shown};
 use super::record::Record;
 use super::{Cache, Context, Miss};
-use crate::job::{Job, Tool};
+use crate::job::{File, Job, Tool};
 use crate::outcome::{Cost, Printed};
 use crate::process::{Finished, Unobserved};
 
@@ -175,11 +177,14 @@ impl Cache {
     }
 }
 
-/// Checks that no output is merely a file from before, which an option kept the tool from writing.
+/// Checks that the tool wrote each output. An option can keep it from that, and a file from before
+/// must not be taken for its result.
 fn confirm_outputs(job: &Job, miss: &Miss) -> Result<(), NotStored> {
-    let mut files = miss.old_outputs.iter().filter(|it| file_type(&it.1) == FileType::RegularFile);
-    match files.find(|(name, old)| stat(&job.cwd.join(name)) == Some(*old)) {
-        Some((name, _)) => Err(NotStored::Unwritten(shown(name))),
-        None => Ok(()),
-    }
+    let is_unwritten = |name: &&Path| {
+        stat(&job.cwd.join(name)).is_none_or(|now| {
+            file_type(&now) == FileType::RegularFile && miss.old_outputs.contains(&now)
+        })
+    };
+    let mut named = job.outputs.iter().filter(|output| !output.is_temp()).map(File::name);
+    named.find(is_unwritten).map_or(Ok(()), |name| Err(NotStored::Unwritten(shown(name))))
 }

@@ -1,7 +1,5 @@
 //! Finds and restores a job's result, or works out why there is none.
 
-use std::path::{Path, PathBuf};
-
 use super::check::check;
 use super::digest::Digest;
 use super::entry::Entry;
@@ -49,8 +47,8 @@ pub struct Miss {
     /// How many misses in a row, this one included, came from an edit of its source file alone.
     pub source_edits: u32,
     pub(super) ticket: Result<Box<Ticket>, NotStored>,
-    /// The outputs that are there before it runs.
-    pub(super) old_outputs: Vec<(PathBuf, Stamp)>,
+    /// The stamps of the outputs that are there before it runs.
+    pub(super) old_outputs: Vec<Stamp>,
 }
 
 /// What storing a result needs to know of the lookup before it.
@@ -228,8 +226,7 @@ impl Cache {
             }
         };
         let named = job.outputs.iter().filter(|output| !output.is_temp()).map(File::name);
-        let old = |name: &Path| Some((name.to_owned(), stat(&job.cwd.join(name))?));
-        let old_outputs = named.filter_map(old).collect();
+        let old_outputs = named.filter_map(|name| stat(&job.cwd.join(name))).collect();
         Miss { reason, past: last.map(|last| last.cost), source_edits, ticket, old_outputs }
     }
 

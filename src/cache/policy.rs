@@ -27,7 +27,7 @@ pub enum NotStored {
     /// This input is missing, or is a device or a pipe.
     #[error("{0} is not a readable file")]
     Unreadable(String),
-    /// This output is missing, or is a device, a pipe or a link.
+    /// This output is a device, a pipe or a link.
     #[error("writes to {0}, which is not a plain file")]
     OddOutput(String),
     /// The command names this output, but the tool left it as it was.
