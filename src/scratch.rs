@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -12,7 +13,7 @@ use crate::job::{File, Job, Word};
 /// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
 #[derive(Default)]
 pub struct Scratch {
-    made: OnceLock<TempDir>,
+    made: OnceLock<Result<TempDir, io::ErrorKind>>,
     announce: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
@@ -24,20 +25,19 @@ impl Scratch {
 
     /// The folder's absolute path.
     pub fn dir(&self) -> io::Result<&Path> {
-        if let Some(dir) = self.made.get() {
-            return Ok(dir.path());
-        }
-        self.announce.iter().for_each(|announce| announce());
-        // The compilers, too, pass over a TMPDIR that they cannot use.
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("braid-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let made = builder.tempdir().or_else(|_| builder.tempdir_in("/tmp"))?;
-        Ok(self.made.get_or_init(|| made).path())
+        let made = self.made.get_or_init(|| {
+            self.announce.iter().for_each(|announce| announce());
+            let mut builder = tempfile::Builder::new();
+            builder.prefix("braid-").permissions(PermissionsExt::from_mode(0o700));
+            // The compilers, too, pass over a TMPDIR that they cannot use.
+            builder.tempdir().or_else(|_| builder.tempdir_in("/tmp")).map_err(|error| error.kind())
+        });
+        made.as_ref().map(TempDir::path).map_err(|kind| (*kind).into())
     }
 
     /// The folder's path, if anything has needed it yet.
     pub fn existing(&self) -> Option<&Path> {
-        self.made.get().map(TempDir::path)
+        self.made.get()?.as_ref().ok().map(TempDir::path)
     }
 
     /// The absolute path of one of `job`'s files.

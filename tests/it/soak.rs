@@ -165,7 +165,8 @@ impl Soak {
         if let Fault::Kill = fault {
             fs::remove_dir_all(&temporaries).and_then(|()| fs::create_dir(&temporaries)).unwrap();
         }
-        assert_eq!(fs::read_dir(temporaries).unwrap().count(), 0, "temporaries were left");
+        let left: Vec<_> = WalkDir::new(temporaries).min_depth(1).into_iter().collect();
+        assert!(left.is_empty(), "temporaries were left: {left:?}");
     }
 
     fn signal(&mut self, case: Case, signal: Signal) {

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -100,7 +100,7 @@ pub(in crate::remote) struct Health {
     /// Extensions are added to it to name the files that remember.
     stem: PathBuf,
     lost: watch::Sender<u8>,
-    warned: AtomicBool,
+    warned: Mutex<bool>,
 }
 
 impl Health {
@@ -111,7 +111,7 @@ impl Health {
             server: address.to_string(),
             stem: folder.join(&name[..16]),
             lost: watch::Sender::new(0),
-            warned: AtomicBool::new(false),
+            warned: Mutex::new(false),
         };
         for service in Service::ALL {
             if fs::metadata(health.rest_file(service)).is_ok_and(|file| is_within(&file, REST)) {
@@ -137,26 +137,27 @@ impl Health {
 
     /// Tells the user, once, and gives up on `service` unless the fault concerns one result only.
     pub(in crate::remote) fn report(&self, service: Service, fault: &Fault) {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
         if matches!(fault, Fault::Abandoned) || !self.has(service) {
             return;
         }
         tracing::debug!(?service, %fault, "remote fault");
-        if !matches!(fault, Fault::Damaged(_)) {
-            self.abandon(service);
-        }
         if fault.wastes_time() {
             let _ = touch(&self.rest_file(service));
         }
-        if self.warned.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        if !touch(&self.stem.with_extension(fault.kind())).unwrap_or(false) {
+        if !std::mem::replace(&mut *warned, true)
+            && !touch(&self.stem.with_extension(fault.kind())).unwrap_or(false)
+        {
             let effect = match service {
                 Service::Cache | Service::Workers => "building locally",
                 Service::Uploads => "results are not uploaded",
             };
             let line = format!("braid: warning: {}: {fault}; {effect}\n", self.server);
             let _ = io::stderr().write_all(line.as_bytes());
+        }
+        // Last, since the build may end as soon as it hears of this.
+        if !matches!(fault, Fault::Damaged(_)) {
+            self.abandon(service);
         }
     }
 
