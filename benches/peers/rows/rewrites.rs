@@ -91,16 +91,12 @@ pub fn rows() -> Vec<Row> {
     ];
     for corpus in [Lua, Libuv, LevelDb, Zstd, GoogleTest] {
         for flags in ["-O0 -g", "-O2", "-O2 -g"] {
-            let (runs, goal) = match (corpus, flags) {
-                (Libuv, "-O0 -g") => (3, 2.2),
-                (Lua, _) => (3, 1.0),
-                _ => (1, 1.0),
-            };
+            let goal = if matches!((corpus, flags), (Libuv, "-O0 -g")) { 2.2 } else { 1.0 };
             let (name, title) = corpus.names();
             rows.push(Row::new(
                 format!("cold/{name}{}", flags.replace(' ', "")),
                 format!("{title} `{flags}`, empty cache"),
-                runs,
+                3,
                 cold(corpus, flags, against(Launcher::None, Driver::Ninja), Faster(goal)),
             ));
         }
