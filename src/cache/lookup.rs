@@ -69,6 +69,11 @@ impl Hit {
 }
 
 impl Miss {
+    /// This miss, which was looked up after its job ran, as if it had been at the time of `earlier`.
+    pub(crate) fn as_of(self, earlier: &Self) -> Self {
+        Self { old_outputs: earlier.old_outputs.clone(), ..self }
+    }
+
     /// Whether the job is to be observed, which it is only if its result can then be stored.
     pub fn is_observed(&self) -> bool {
         self.ticket.as_ref().is_ok_and(|ticket| ticket.survey.is_none())
