@@ -70,7 +70,7 @@ impl Hit {
 
 impl Miss {
     /// This miss, which was looked up after its job ran, as if it had been at the time of `earlier`.
-    pub(crate) fn as_of(self, earlier: &Self) -> Self {
+    pub(crate) fn backdated_to(self, earlier: &Self) -> Self {
         Self { old_outputs: earlier.old_outputs.clone(), ..self }
     }
 

@@ -305,7 +305,7 @@ impl<'a> StandIns<'a> {
         };
         let miss = match (!is_exact).then(|| cache.lookup_salted(job, LOOSE_SALT, &cx)) {
             None => Cow::Borrowed(&**miss),
-            Some(Lookup::Miss(salted)) => Cow::Owned(salted.as_of(miss)),
+            Some(Lookup::Miss(salted)) => Cow::Owned(salted.backdated_to(miss)),
             Some(Lookup::Hit(_)) => return Ok(()),
         };
         let parts = traces.iter().map(|trace| trace.evidence.as_ref());
