@@ -21,9 +21,6 @@ use crate::settings::Settings;
 /// A variable on a job: the program that its tool must find on `PATH` under the name `lipo`.
 pub(crate) const LIPO: &str = "BRAID_LIPO";
 
-/// Keeps results that may differ from the compiler's apart from all others in the cache.
-pub(crate) const LOOSE_SALT: &str = "share-headers";
-
 /// A longer command line goes through a response file. Systems allow at least twice this.
 const LONGEST_LINE: usize = 64 << 10;
 
@@ -120,12 +117,6 @@ impl Engine {
         let (cache, context) = (self.cache.as_ref().ok_or(None)?, self.context());
         let hit = match cache.lookup(job, &context) {
             Lookup::Hit(hit) => hit,
-            Lookup::Miss(miss) if self.settings.share_headers && job.tool == Tool::Clang => {
-                let Lookup::Hit(hit) = cache.lookup_salted(job, LOOSE_SALT, &context) else {
-                    return Err(Some(miss));
-                };
-                return cache.restore(job, hit, &context).map(Done::cached).map_err(|_| Some(miss));
-            }
             Lookup::Miss(miss) => return Err(Some(miss)),
         };
         cache.restore(job, hit, &context).map(Done::cached).map_err(Some)

@@ -26,9 +26,9 @@ pub struct Settings {
     pub warm: bool,
     /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
     pub observe: bool,
-    /// When a compile is split in two, or given a precompiled header.
+    /// When a compile is split in two.
     pub rewrite: Rewriting,
-    /// Whether to share headers also where the objects may differ.
+    /// Whether shortcuts whose objects may differ are allowed. There are none at present.
     pub share_headers: bool,
     /// Where to write the JSON report.
     pub report: Option<PathBuf>,

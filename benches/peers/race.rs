@@ -16,8 +16,6 @@ pub enum Agree {
     Bytes,
     /// A Mach-O debug map names temporaries, so only the code can be the same.
     MachOCode,
-    /// `--share-headers` promises no more.
-    Names,
 }
 
 /// The first contender is the one that is judged.
@@ -70,12 +68,11 @@ impl<'a> Race<'a> {
         }
     }
 
-    fn outputs(&self) -> BTreeMap<PathBuf, Option<blake3::Hash>> {
+    fn outputs(&self) -> BTreeMap<PathBuf, blake3::Hash> {
         let code = ["llvm-objdump", "--macho", "--arch=all", "--disassemble", Project::PROGRAM];
         let essence = |digest| match self.agree {
-            Agree::Bytes => Some(digest),
-            Agree::MachOCode => Some(blake3::hash(&run(&mut self.site.command(&code)))),
-            Agree::Names => None,
+            Agree::Bytes => digest,
+            Agree::MachOCode => blake3::hash(&run(&mut self.site.command(&code))),
         };
         self.site.digests().into_iter().map(|(path, digest)| (path, essence(digest))).collect()
     }

@@ -69,11 +69,6 @@ impl Hit {
 }
 
 impl Miss {
-    /// This miss, which was looked up after its job ran, as if it had been at the time of `earlier`.
-    pub(crate) fn backdated_to(self, earlier: &Self) -> Self {
-        Self { old_outputs: earlier.old_outputs.clone(), ..self }
-    }
-
     /// Whether the job is to be observed, which it is only if its result can then be stored.
     pub fn is_observed(&self) -> bool {
         self.ticket.as_ref().is_ok_and(|ticket| ticket.survey.is_none())
@@ -83,36 +78,19 @@ impl Miss {
 impl Cache {
     /// Looks for the result of a job whose declared inputs are ready. It writes no output.
     pub fn lookup(&self, job: &Job, cx: &Context) -> Lookup {
-        self.lookup_under(job, None, cx)
-    }
-
-    /// Looks among results that are kept apart under `salt`. Storing the miss puts it there too.
-    pub fn lookup_salted(&self, job: &Job, salt: &str, cx: &Context) -> Lookup {
-        self.lookup_under(job, Some(salt), cx)
-    }
-
-    fn lookup_under(&self, job: &Job, salt: Option<&str>, cx: &Context) -> Lookup {
         // A link may read, undeclared, anything that the build has written.
         if job.phase.is_join() {
             self.files.forget_stamps();
         }
-        match self.search(job, salt, cx) {
+        match self.search(job, cx) {
             Ok((ticket, Ok(entry))) => Lookup::Hit(Hit { ticket, entry }),
             Ok((ticket, Err(objection))) => Lookup::Miss(self.miss(job, Ok(ticket), objection, cx)),
             Err(refusal) => Lookup::Miss(self.miss(job, Err(refusal), None, cx)),
         }
     }
 
-    fn search(
-        &self,
-        job: &Job,
-        salt: Option<&str>,
-        cx: &Context,
-    ) -> Result<(Box<Ticket>, Found), NotStored> {
-        let mut key = Key::new(job, self, cx)?;
-        if let Some(salt) = salt {
-            key = key.salted(salt.as_bytes());
-        }
+    fn search(&self, job: &Job, cx: &Context) -> Result<(Box<Ticket>, Found), NotStored> {
+        let key = Key::new(job, self, cx)?;
         // What is refused was never stored, so a hit need not wait for the question.
         let found = if self.options.observe { self.find(job, key.digest, cx) } else { Err(None) };
         if found.is_err() {
@@ -120,7 +98,7 @@ impl Cache {
         }
         if found.is_ok() || (self.options.observe && cx.runner.can_observe(&job.program)) {
             let shared =
-                (found.is_err() && !job.tool.is_driver()).then(|| Shared::new(job, &key, salt));
+                (found.is_err() && !job.tool.is_driver()).then(|| Shared::new(job, &key, None));
             let borrow = || self.borrow(job, key.digest, shared.as_ref()?, cx);
             let found = found.or_else(|objection| borrow().ok_or(objection));
             return Ok((Box::new(Ticket { key, shared, survey: None }), found));

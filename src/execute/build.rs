@@ -283,8 +283,8 @@ impl<'a> Coordinator<Task<'a>> for Build<'a> {
 
     fn finish(&mut self, id: NodeId, task: &Task, timed: Timed) {
         let is_step = matches!(task.part, None | Some(Part::Last(_)));
-        if let Some(Part::Front(chain)) = task.part
-            && self.stand_ins.has_failed_plainly(chain, &timed.done)
+        if let Some(Part::Front(_)) = task.part
+            && timed.done.status.as_ref().is_ok_and(|status| status.code() == Some(1))
         {
             return self.fail_with_front(id, timed);
         }

@@ -1,6 +1,6 @@
 //! Lays the units out as one graph, with stand-ins for the jobs that are rewritten.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::unit::State;
 use crate::engine::Engine;
 use crate::job::Tool;
 use crate::outcome::JobRecord;
-use crate::rewrite::{Candidate, Options, Rewrites};
+use crate::rewrite::Chain;
 use crate::settings::Rewriting;
 use crate::translate::{Plan, Step};
 
@@ -70,7 +70,7 @@ pub(super) fn choose_warm_tools(engine: &Engine, dag: &mut Dag<Task>, states: &[
         let feeds_itself = dag.users(*id).any(|user| dag[user].step.job.program == job.program);
         *uses.entry(&job.program).or_default() += usize::from(!feeds_itself);
     }
-    let mut started = std::collections::HashSet::new();
+    let mut started = HashSet::new();
     let compiles = waiting.iter().any(|(_, job)| job.tool == Tool::Clang);
     for (id, job) in waiting {
         let name = job.program.file_name().unwrap_or_default().to_string_lossy();
@@ -98,49 +98,34 @@ pub(super) fn rewrite<'a>(
         let is_free = job.tool == Tool::Clang && dag.inputs(id).next().is_none();
         // A dry run looks nothing up.
         let is_stored = miss.as_ref().map_or(engine.cache.is_some(), |miss| miss.is_observed());
-        let source_edits = miss.as_ref().map_or(0, |miss| miss.source_edits);
         let is_new = miss.as_ref().is_none_or(|miss| miss.past.is_none());
-        is_free.then_some((id, Candidate { job, is_stored, is_new, source_edits }))
+        (is_free && is_stored).then_some((id, job, is_new))
     };
     // A server's workers take plain jobs only.
     let is_allowed = settings.rewrite != Rewriting::Never && engine.workers() == 0;
     let allowed = dag.iter().filter(|_| is_allowed);
-    let (ids, candidates): (Vec<_>, Vec<_>) = allowed.filter_map(candidate).unzip();
-    let eager = settings.rewrite == Rewriting::Always;
-    let rewrites =
-        Rewrites::plan(&candidates, Options { eager, share_headers: settings.share_headers });
-
-    let (mut precompiles, mut misses) = (vec![None; rewrites.headers.len()], Vec::new());
-    for (index, (id, chain)) in ids.into_iter().zip(&rewrites.chains).enumerate() {
+    let candidates: Vec<_> = allowed.filter_map(candidate).collect();
+    let is_alone = candidates.len() == 1 && settings.rewrite != Rewriting::Always;
+    let (mut chains, mut misses, mut temps) = (Vec::new(), Vec::new(), HashSet::new());
+    for (id, job, is_new) in candidates {
+        // Two jobs with one source and one output would have the same temporaries.
+        let chain = Chain::of(job, is_new && is_alone);
+        let chain = chain.filter(|chain| temps.insert(chain.backend.inputs[0].clone()));
         let (Some(chain), State::Waiting(miss)) = (chain, &mut states[id.index()]) else {
-            misses.push(None);
             continue;
         };
         misses.push(miss.take());
-        dag[id].part = Some(Part::Last(index));
+        dag[id].part = Some(Part::Last(chains.len()));
         let Task { unit, step, estimate, .. } = dag[id];
-        let mut add = |part, estimate, after: Option<NodeId>| {
-            let part = Some(part);
-            let id = dag.add(Task { unit, step, part, needs: Vec::new(), reused: true, estimate });
-            after.into_iter().for_each(|on| dag.depend(id, on));
-            states.push(State::Waiting(None));
-            id
-        };
-        let mut before = chain.header().map(|header| {
-            *precompiles[header].get_or_insert_with(|| {
-                let [first, second] = rewrites.headers[header].estimates;
-                let preprocess = add(Part::Preprocess(header), first, None);
-                add(Part::Precompile(header), second, Some(preprocess))
-            })
-        });
-        if chain.backend.is_some() {
-            // With most of the weight, a long backend does not wait for the front ends of others.
-            before = Some(add(Part::Front(index), estimate / 16, before));
-            dag[id].estimate -= estimate / 16;
-        }
-        before.into_iter().for_each(|on| dag.depend(id, on));
+        // With most of the weight, a long backend does not wait for the front ends of others.
+        let (part, estimate) = (Some(Part::Front(chains.len())), estimate / 16);
+        let front = dag.add(Task { unit, step, part, needs: Vec::new(), reused: true, estimate });
+        states.push(State::Waiting(None));
+        dag[id].estimate -= estimate;
+        dag.depend(id, front);
+        chains.push(chain);
     }
-    StandIns::new(engine, rewrites, misses)
+    StandIns::new(engine, chains, misses)
 }
 
 /// Moves the records of the stand-ins, which follow those of the `steps`, to before their users.

@@ -4,24 +4,17 @@
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use crate::cache::{Evidence, Lookup, Miss, NotStored};
-use crate::engine::{Done, Engine, LOOSE_SALT};
+use crate::engine::{Done, Engine};
 use crate::job::Job;
 use crate::outcome::{Cost, Outcome, Printed};
 use crate::process::Unobserved;
-use crate::rewrite::{Chain, Ready, Refusal, Rewrites, Vetted};
+use crate::rewrite::{Chain, Refusal};
 
-/// A header is given up once this many more of its users have had to start again than have not.
-const PATIENCE: i32 = 2;
-
-/// One stand-in, with the index of its header or its chain.
+/// One stand-in, with the index of its chain.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Part {
-    Preprocess(usize),
-    Precompile(usize),
-    /// The front end of a chain that has a backend.
     Front(usize),
     Last(usize),
 }
@@ -34,22 +27,8 @@ struct Trace {
 }
 
 #[derive(Default)]
-struct HeaderState {
-    vetted: OnceLock<Result<(Vetted, Trace), Refusal>>,
-    precompiled: OnceLock<Result<Trace, Refusal>>,
-    failures: AtomicI32,
-}
-
-/// What a chain's front end did.
-struct Front {
-    job: Job,
-    used_header: bool,
-    result: Result<(Printed, Trace), Refusal>,
-}
-
-#[derive(Default)]
 struct ChainState {
-    front: OnceLock<Front>,
+    front: OnceLock<Result<(Printed, Trace), Refusal>>,
     /// Set if the plain job had to run after all.
     given_up: OnceLock<()>,
 }
@@ -57,10 +36,9 @@ struct ChainState {
 /// The stand-ins of one build. The graph orders their work, so each result is set once.
 pub(super) struct StandIns<'a> {
     engine: &'a Engine,
-    pub rewrites: Rewrites<'a>,
+    splits: Vec<Chain<'a>>,
     /// The cache's answer for the plain job of each chain.
     misses: Vec<Option<Box<Miss>>>,
-    headers: Vec<HeaderState>,
     chains: Vec<ChainState>,
 }
 
@@ -69,65 +47,36 @@ fn clean(job: &Job, done: &Done) -> Result<(), Refusal> {
     if is_clean { Ok(()) } else { Err(Refusal::Trouble(job.action().name())) }
 }
 
-fn skipped(refusal: &Refusal) -> Done {
-    let reason = Some(refusal.to_string());
-    Done { outcome: Outcome::Skipped, reason, ..Done::cached(Printed::default()) }
-}
-
 /// `reason`, and then what became of a rewrite.
 fn and_then(reason: Option<String>, what: &str, refusal: &Refusal) -> Option<String> {
     Some(reason.map_or_else(String::new, |it| it + "; ") + &format!("{what}: {refusal}"))
 }
 
 impl<'a> StandIns<'a> {
-    pub fn new(engine: &'a Engine, rewrites: Rewrites<'a>, misses: Vec<Option<Box<Miss>>>) -> Self {
-        let headers = rewrites.headers.iter().map(|_| HeaderState::default()).collect();
-        let chains = rewrites.chains.iter().map(|_| ChainState::default()).collect();
-        Self { engine, rewrites, misses, headers, chains }
-    }
-
-    fn chain(&self, index: usize) -> &Chain<'a> {
-        self.rewrites.chains[index].as_ref().expect("only chains have parts")
+    pub fn new(engine: &'a Engine, splits: Vec<Chain<'a>>, misses: Vec<Option<Box<Miss>>>) -> Self {
+        let chains = splits.iter().map(|_| ChainState::default()).collect();
+        Self { engine, splits, misses, chains }
     }
 
     /// What the plain job took when it last ran.
     pub fn past(&self, part: Part) -> Option<Cost> {
-        let (Part::Front(index) | Part::Last(index)) = part else { return None };
+        let (Part::Front(index) | Part::Last(index)) = part;
         self.misses[index].as_ref()?.past
     }
 
     /// The job that `part` is planned to be, or turned out to be.
     pub fn job(&self, part: Part) -> Cow<'_, Job> {
-        let index = match part {
-            Part::Preprocess(index) => {
-                return Cow::Borrowed(&self.rewrites.headers[index].preprocess);
+        Cow::Borrowed(match part {
+            Part::Front(index) => &self.splits[index].front,
+            Part::Last(index) if self.chains[index].given_up.get().is_some() => {
+                self.splits[index].plain
             }
-            Part::Precompile(index) => {
-                return Cow::Borrowed(&self.rewrites.headers[index].precompile);
-            }
-            Part::Front(index) | Part::Last(index) => index,
-        };
-        let (chain, state) = (self.chain(index), &self.chains[index]);
-        match (part, &chain.backend, state.front.get()) {
-            (Part::Last(_), ..) if state.given_up.get().is_some() => {
-                Cow::Borrowed(chain.compile.job)
-            }
-            (Part::Last(_), Some(backend), _) => Cow::Borrowed(backend),
-            (.., Some(front)) => Cow::Borrowed(&front.job),
-            _ => Cow::Owned(chain.front(chain.header().map(|it| &self.rewrites.headers[it]), None)),
-        }
-    }
-
-    /// Whether the front end has failed just as the plain job would, which need then not run.
-    pub fn has_failed_plainly(&self, index: usize, done: &Done) -> bool {
-        done.status.as_ref().is_ok_and(|status| status.code() == Some(1))
-            && self.chains[index].front.get().is_some_and(|front| !front.used_header)
+            Part::Last(index) => &self.splits[index].backend,
+        })
     }
 
     pub fn perform(&self, part: Part) -> Done {
         match part {
-            Part::Preprocess(index) => self.preprocess(index),
-            Part::Precompile(index) => self.precompile(index),
             Part::Front(index) => self.front(index),
             Part::Last(index) => self.last(index),
         }
@@ -169,150 +118,47 @@ impl<'a> StandIns<'a> {
         (Done::ran(finished, None), trace)
     }
 
-    fn preprocess(&self, index: usize) -> Done {
-        let (header, scratch) = (&self.rewrites.headers[index], &self.engine.scratch);
-        if header.write_inputs(scratch).is_err() {
-            return skipped(&Refusal::Unreadable);
-        }
-        let (mut done, trace) = self.through_cache(&header.preprocess);
-        let vetted = clean(&header.preprocess, &done).and_then(|()| header.vet(scratch));
-        let _ = self.headers[index].vetted.set(vetted.map(|vetted| (vetted, trace)));
-        done.reason = (done.outcome != Outcome::Cached).then(|| header.purpose.clone());
-        done
-    }
-
-    fn vetted(&self, index: usize) -> Result<&(Vetted, Trace), &Refusal> {
-        self.headers[index].vetted.get().map_or(Err(&Refusal::Unreadable), Result::as_ref)
-    }
-
-    fn precompile(&self, index: usize) -> Done {
-        let header = &self.rewrites.headers[index];
-        let vetted = match self.vetted(index) {
-            Ok((vetted, _)) => vetted,
-            Err(refusal) => return skipped(refusal),
-        };
-        let (mut done, trace) = self.through_cache(&header.precompile);
-        let confirm = |()| header.confirm(vetted, &self.engine.scratch);
-        let confirmed = clean(&header.precompile, &done).and_then(confirm);
-        let _ = self.headers[index].precompiled.set(confirmed.map(|()| trace));
-        done.reason = (done.outcome != Outcome::Cached).then(|| header.purpose.clone());
-        done
-    }
-
-    /// The header with this index, and what it rests on.
-    fn ready(&self, index: usize) -> Result<(Ready<'_>, [&Trace; 2]), Refusal> {
-        let (vetted, first) = self.vetted(index).map_err(Refusal::clone)?;
-        let second = self.headers[index].precompiled.get().ok_or(Refusal::Unreadable)?;
-        let ready = Ready { header: &self.rewrites.headers[index], vetted };
-        Ok((ready, [first, second.as_ref().map_err(Refusal::clone)?]))
-    }
-
-    /// The header that the chain is to use, if it has one, or why it cannot after all.
-    fn header_for(&self, chain: &Chain) -> Result<Option<Ready<'_>>, Refusal> {
-        let Some(index) = chain.header() else { return Ok(None) };
-        let (ready, _) = self.ready(index)?;
-        chain.admits(ready)?;
-        let is_trusted = self.headers[index].failures.load(Relaxed) < PATIENCE;
-        if is_trusted { Ok(Some(ready)) } else { Err(Refusal::Discredited) }
-    }
-
     /// The source is what has changed, so the front end is never worth an entry of its own.
     fn front(&self, index: usize) -> Done {
-        let (chain, miss) = (self.chain(index), self.misses[index].as_deref());
-        let mut reason = miss.map(|miss| miss.reason.clone());
-        let ready = self.header_for(chain).unwrap_or_else(|refusal| {
-            reason = and_then(reason.take(), "no shared header", &refusal);
-            None
-        });
-        let job = chain.front(ready.map(|it| it.header), ready.map(|it| it.vetted));
+        let (job, miss) = (&self.splits[index].front, self.misses[index].as_deref());
         let observe = miss.is_some_and(Miss::is_observed);
-        let (done, trace) = self.launch(&job, observe, |finished| match &self.engine.cache {
-            Some(cache) => cache.evidence(&job, finished, &self.engine.context()),
+        let (done, trace) = self.launch(job, observe, |finished| match &self.engine.cache {
+            Some(cache) => cache.evidence(job, finished, &self.engine.context()),
             None => Err(Unobserved::Unavailable.into()),
         });
-        // Without a shared header, the front end says just what the plain job's would.
-        let is_plain = ready.is_none() && done.outcome != Outcome::Failed;
-        let result = if is_plain { Ok(()) } else { clean(&job, &done) };
-        let result = result.map(|()| (done.printed.clone(), trace));
-        let _ = self.chains[index].front.set(Front { job, used_header: ready.is_some(), result });
-        Done { reason, ..done }
+        let result = if done.outcome == Outcome::Failed { clean(job, &done) } else { Ok(()) };
+        let _ = self.chains[index].front.set(result.map(|()| (done.printed.clone(), trace)));
+        Done { reason: miss.map(|miss| miss.reason.clone()), ..done }
     }
 
     fn last(&self, index: usize) -> Done {
-        let (chain, state) = (self.chain(index), &self.chains[index]);
-        let finished = self.finish(index);
-        if let Some((front, header)) = state.front.get().zip(chain.header()) {
-            let change = if finished.is_ok() { -1 } else { 1 };
-            self.headers[header].failures.fetch_add(change * i32::from(front.used_header), Relaxed);
-        }
+        let (Chain { plain, backend, .. }, finished) = (&self.splits[index], self.finish(index));
         // A large build would otherwise fill the temporary folder.
-        if let Some(backend) = &chain.backend {
-            let _ =
-                self.engine.scratch.locate(backend, &backend.inputs[0]).map(std::fs::remove_file);
-        }
+        let _ = self.engine.scratch.locate(backend, &backend.inputs[0]).map(std::fs::remove_file);
         finished.unwrap_or_else(|refusal| {
-            let _ = state.given_up.set(());
-            let miss = self.misses[index].as_deref().cloned();
-            let done = self.engine.perform(chain.compile.job, miss, true);
+            let _ = self.chains[index].given_up.set(());
+            let done = self.engine.perform(plain, self.misses[index].as_deref().cloned(), true);
             Done { reason: and_then(done.reason, "compiled plainly", &refusal), ..done }
         })
     }
 
     /// Does the rest of a chain, and stores its result as that of the plain job.
     fn finish(&self, index: usize) -> Result<Done, Refusal> {
-        let chain = self.chain(index);
-        let fused = match chain.backend {
-            Some(_) => None,
-            None => Some(self.header_for(chain).map(|_| self.front(index))?),
-        };
+        let (chain, cx) = (&self.splits[index], self.engine.context());
         let front = self.chains[index].front.get().ok_or(Refusal::Unreadable)?;
-        let (printed, trace) = front.result.as_ref().map_err(Refusal::clone)?;
-        let backend = chain.backend.as_ref().map(|job| (job, self.through_cache(job)));
-        let backend = backend.map(|(job, it)| clean(job, &it.0).map(|()| it)).transpose()?;
+        let (printed, first) = front.as_ref().map_err(Refusal::clone)?;
+        let (done, second) = self.through_cache(&chain.backend);
+        clean(&chain.backend, &done)?;
         chain.check_split(&self.engine.scratch)?;
-        let (done, backend_trace) = backend.unzip();
-        let mut traces: Vec<_> = [trace].into_iter().chain(&backend_trace).collect();
-        let cost = traces.iter().fold(Cost::default(), |sum, it| Cost {
-            time: sum.time + it.cost.time,
-            memory: sum.memory.max(it.cost.memory),
-        });
-        let mut is_exact = true;
-        if let Some(header) = chain.header().filter(|_| front.used_header) {
-            let (ready, more) = self.ready(header)?;
-            chain.conclude(&front.job, ready, &self.engine.scratch)?;
-            traces.extend(more);
-            is_exact = ready.header.is_exact();
+        let time = first.cost.time + second.cost.time;
+        let cost = Cost { time, memory: first.cost.memory.max(second.cost.memory) };
+        let mut not_stored = None;
+        if let (Some(cache), Some(miss)) = (&self.engine.cache, &self.misses[index]) {
+            let parts = [first.evidence.as_ref(), second.evidence.as_ref()];
+            let stored = cache.store_combined(chain.plain, miss, parts, (printed, cost), &cx);
+            not_stored = stored.map(|_| self.engine.publish(chain.plain, miss)).err();
         }
-        let not_stored = self.store(index, &traces, (printed, cost), is_exact).err();
-        let done = done.or(fused).expect("a chain ends in a backend or in its front end");
-        Ok(Done {
-            printed: printed.clone(),
-            not_stored: not_stored.map(|it| it.to_string()),
-            ..done
-        })
-    }
-
-    fn store(
-        &self,
-        index: usize,
-        traces: &[&Trace],
-        result: (&Printed, Cost),
-        is_exact: bool,
-    ) -> Result<(), NotStored> {
-        let (job, cx) = (self.chain(index).compile.job, self.engine.context());
-        let (Some(cache), Some(miss)) = (&self.engine.cache, &self.misses[index]) else {
-            return Ok(());
-        };
-        let miss = match (!is_exact).then(|| cache.lookup_salted(job, LOOSE_SALT, &cx)) {
-            None => Cow::Borrowed(&**miss),
-            Some(Lookup::Miss(salted)) => Cow::Owned(salted.backdated_to(miss)),
-            Some(Lookup::Hit(_)) => return Ok(()),
-        };
-        let parts = traces.iter().map(|trace| trace.evidence.as_ref());
-        cache.store_combined(job, &miss, parts, result, &cx)?;
-        if is_exact {
-            self.engine.publish(job, &miss);
-        }
-        Ok(())
+        let not_stored = not_stored.map(|it| it.to_string());
+        Ok(Done { printed: printed.clone(), not_stored, ..done })
     }
 }

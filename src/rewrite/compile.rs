@@ -19,14 +19,6 @@ pub(super) enum Language {
     Cxx,
 }
 
-/// How much debug information a job makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum DebugInfo {
-    None,
-    Lines,
-    Full,
-}
-
 #[derive(Clone, Copy, Debug)]
 struct Flag<'a> {
     role: Role,
@@ -101,12 +93,6 @@ impl<'a> Compile<'a> {
         folder.to_str()?.split('.').next()?.parse().ok()
     }
 
-    /// Whether clang may call a file by the name under which it last looked it up, and not by the
-    /// one that it first read it by. clang 14 does and 19 does not.
-    pub(super) fn renames_files(&self) -> bool {
-        self.release() < Some(19)
-    }
-
     /// A pipe or a device cannot be read or written a second time, as it would be after a stand-in.
     /// And an output that cannot be opened stops the plain job before it says anything else.
     fn has_plain_files(&self) -> bool {
@@ -142,48 +128,13 @@ impl<'a> Compile<'a> {
         })
     }
 
-    /// Whether a flag turns on one of these groups of warnings, and none then turns off the last
-    /// of them, which the others contain.
-    pub(super) fn warns_of(&self, groups: &[&str]) -> bool {
-        let names =
-            self.flags(&[Role::Diagnostic]).filter_map(|(name, _)| name.strip_prefix(b"-W"));
-        let is_on = |is_on: bool, name: &[u8]| match name.strip_prefix(b"no-") {
-            Some(name) => is_on && groups.last().is_none_or(|group| group.as_bytes() != name),
-            None => {
-                let name = name.strip_prefix(b"error=").unwrap_or(name);
-                is_on || groups.iter().any(|group| group.as_bytes() == name)
-            }
-        };
-        names.fold(false, is_on)
-    }
-
-    /// clang leaves the fields that it would warn of out of a precompiled header.
-    pub(super) fn warns_of_private_fields(&self) -> bool {
-        self.language == Language::Cxx
-            && self.warns_of(&["all", "most", "unused", "unused-private-field"])
-    }
-
     pub(super) fn optimises(&self) -> bool {
         let level = self.flags.iter().rfind(|flag| flag.name.starts_with_str("-O"));
         level.is_some_and(|flag| flag.name != b"-O0")
     }
 
-    pub(super) fn debug_info(&self) -> DebugInfo {
-        match self.values("-debug-info-kind=").last() {
-            None => DebugInfo::None,
-            Some(b"line-tables-only" | b"line-directives-only") => DebugInfo::Lines,
-            Some(_) => DebugInfo::Full,
-        }
-    }
-
     pub(super) fn depfile(&self) -> Option<&'a File> {
         self.job.outputs.get(1)
-    }
-
-    /// The source's folder as the command spells it. Quoted includes are looked for there first.
-    pub(super) fn folder(&self) -> &'a [u8] {
-        let source = bytes_of(self.source);
-        &source[..source.rfind_byte(b'/').map_or(0, |slash| slash + 1)]
     }
 
     /// A job like this one with only the flags that have one of `roles`, and no files yet.

@@ -12,7 +12,8 @@ use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 pub(super) fn is_foreseen(source: &[u8]) -> bool {
     let becomes_puts = |at: &usize| {
         let format = source[at + "printf(\"".len()..].split_str("\"").next().unwrap_or_default();
-        let is_other = source[..*at].last().is_some_and(|byte| super::scan::is_word(*byte));
+        let is_other =
+            source[..*at].last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
         !is_other && format.ends_with(b"\\n") && !format.contains(&b'%')
     };
     source.find_iter("printf(\"").filter(becomes_puts).nth(1).is_some()

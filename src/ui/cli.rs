@@ -60,7 +60,7 @@ pub struct Options {
     /// Neither read nor write the cache
     #[arg(long, global = true)]
     pub no_cache: bool,
-    /// Also share precompiled headers where the objects may not be byte-identical
+    /// Allow shortcuts whose objects may not be byte-identical (there are none at present)
     #[arg(long, global = true)]
     pub share_headers: bool,
     /// Share the cache through a Remote Execution API server (grpc://HOST:PORT or grpcs://...)

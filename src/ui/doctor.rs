@@ -14,7 +14,6 @@ use crate::execute::{Built, Mode};
 use crate::job::{Job, Phase};
 use crate::outcome::{Outcome, Printed};
 use crate::process::Request;
-use crate::rewrite::FEWEST_FILES;
 use crate::settings::{Rewriting, Settings};
 use crate::toolchain::Listing;
 
@@ -104,7 +103,7 @@ impl Trial {
         let folder = tempfile::tempdir()?;
         let cwd: Arc<Path> = folder.path().canonicalize()?.into();
         std::fs::write(cwd.join("trial.h"), "#ifndef TRIAL\n#define TRIAL 1\n#endif\n")?;
-        let sources: Vec<_> = (0..FEWEST_FILES).map(|number| format!("{number}.c")).collect();
+        let sources: Vec<_> = (0..2).map(|number| format!("{number}.c")).collect();
         for source in &sources {
             std::fs::write(cwd.join(source), "#include \"trial.h\"\nint trial = TRIAL;\n")?;
         }
@@ -155,7 +154,6 @@ impl Trial {
         let why_not = if observed { unproven } else { "it needs the cache and observed inputs" };
         findings.push(("cache", cache));
         findings.push(("early cutoff", rewrite(Phase::Backend, why_not)));
-        findings.push(("shared headers", rewrite(Phase::Precompile, why_not)));
         Ok(findings)
     }
 

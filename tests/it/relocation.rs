@@ -169,7 +169,7 @@ fn a_depfile_wraps_where_the_compiler_would_at_any_length_of_the_root() {
 }
 
 #[test]
-fn results_of_split_compiles_and_shared_headers_move_too() {
+fn results_of_split_compiles_move_too() {
     let mut sandbox = checkouts("");
     sandbox.set("BRAID_REWRITE", "always");
     let heavy = "#include <stdio.h>\n#include <stdlib.h>\n#include <a.h>\n";
@@ -182,7 +182,7 @@ fn results_of_split_compiles_and_shared_headers_move_too() {
     for paths in ["-Iinclude -c src/f*.c", r#"-I"$TOP/include" -c "$TOP"/src/f*.c"#] {
         let command = format!("clang-19 -O2 -MD {paths}");
         let jobs = build(&sandbox, 0, "", &command).report.jobs;
-        assert!(["precompile", "backend"].iter().all(|a| jobs.iter().any(|job| job.action == *a)));
+        assert!(jobs.iter().any(|job| job.action == "backend"));
         let run = build(&sandbox, 1, "", &command);
         assert_eq!(run.assert_all("cached").count("cached"), 8);
     }

@@ -1,4 +1,4 @@
-//! Early cutoff and shared headers: what they save after an edit, and what they cost when cold.
+//! Early cutoff: what it saves after an edit, and what it costs when cold.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::contender::Launcher::{self, Braid, Ccache};
 use crate::contender::{Contender, Driver};
 use crate::corpus::Corpus::{GoogleTest, LevelDb, Libuv, Lua, Zstd};
 use crate::corpus::copy_tree;
-use crate::race::{Agree, Race, median};
+use crate::race::{Race, median};
 use crate::report::Expect;
 use crate::site::Site;
 use crate::table::Line;
@@ -67,14 +67,6 @@ fn body_edits(runs: usize) -> Vec<Line> {
     vec![race.judge(Faster(2.0))]
 }
 
-fn share_headers(runs: usize) -> Vec<Line> {
-    let site = Site::new(LevelDb.with("-O0 -g"));
-    let [braid, ninja] = against(Launcher::None, Driver::Ninja);
-    let mut race = Race::new(&site, [braid.with("--share-headers"), ninja]);
-    race.agree = Agree::Names;
-    vec![race.cold(runs).judge(Faster(2.0))]
-}
-
 fn one_file(runs: usize) -> Vec<Line> {
     let site = Site::new(Lua.with("-O2").only("lstring.c"));
     let mut race = Race::new(&site, against(Launcher::None, Driver::Command));
@@ -87,7 +79,6 @@ pub fn rows() -> Vec<Row> {
         Row::new("edit/releases", "Lua `-O2`, from 5.4.4 to 5.4.9 in four steps", 1, releases),
         Row::new("edit/body", "LevelDB `-O2`, third and later edits to `table.cc`", 9, body_edits),
         Row::new("cold/one-file", "Lua's `lstring.c`, `-O2 -c`, empty cache", 31, one_file),
-        Row::new("cold/share-headers", "LevelDB `-O0 -g`, `--share-headers`", 3, share_headers),
     ];
     for corpus in [Lua, Libuv, LevelDb, Zstd, GoogleTest] {
         for flags in ["-O0 -g", "-O2", "-O2 -g"] {

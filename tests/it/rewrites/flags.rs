@@ -2,7 +2,7 @@
 
 use braid::rewrite::ProvenFlag;
 
-use super::{count, eager, outline, sharers, targets};
+use super::{count, eager, outline, targets};
 use crate::support::CLANGS;
 
 const HEADER: &str = r#"
@@ -113,18 +113,11 @@ fn every_proven_flag_gives_the_same_bytes(clang: &str) {
     ]);
     for target in targets() {
         for set in OPTIONS {
-            // clang 14 shares no header that has a relative path if there is debug information.
-            let is_absolute = clang == "clang-14" && set.contains(" -g");
-            let sources = if is_absolute { "\"$PWD\"/?.c" } else { "?.c" };
-            let run = sandbox.same(&format!("{} -c {sources}", options(set, clang, &target)));
-            let is_cxx_with_debug_info = set.starts_with("-xc++ -O1 -g ");
-            let expected = (
-                if is_cxx_with_debug_info { 0 } else { 3 },
-                if set.contains("-O0") { 0 } else { 4 },
-            );
+            let run = sandbox.same(&format!("{} -c ?.c", options(set, clang, &target)));
+            let expected = if set.contains("-O0") { 0 } else { 4 };
             run.assert_success();
             let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
-            assert_eq!((sharers(&run), backends), expected, "`{}`: {:#?}", run.command, run.report);
+            assert_eq!(backends, expected, "`{}`: {:#?}", run.command, run.report);
         }
     }
 }

@@ -1,10 +1,8 @@
-//! Early cutoff and shared headers: the same results as the compiler's, from less work.
+//! Early cutoff: the same results as the compiler's, from less work.
 
 mod corpus;
 mod cutoff;
 mod flags;
-mod shared_headers;
-mod standard_headers;
 
 use crate::support::{Run, Sandbox, apple_flags};
 
@@ -13,7 +11,7 @@ fn targets() -> [String; 3] {
     ["--target=x86_64-linux-gnu".into(), "--target=aarch64-linux-gnu".into(), apple_flags()]
 }
 
-/// A project whose tiny headers are shared although that does not pay.
+/// A project whose tiny sources are split although that does not pay.
 fn eager(files: &[(&str, &str)]) -> Sandbox {
     let mut sandbox = Sandbox::new(files);
     sandbox.set("BRAID_REWRITE", "always");
@@ -32,12 +30,4 @@ fn count(run: &Run, action: &str, outcome: &str) -> usize {
 
 fn gives_reason(run: &Run, text: &str) -> bool {
     run.report.jobs.iter().any(|job| job.reason.as_ref().is_some_and(|it| it.contains(text)))
-}
-
-/// How many sources were compiled with a precompiled header, if none had to start again.
-#[track_caller]
-fn sharers(run: &Run) -> usize {
-    assert!(!gives_reason(run, "compiled plainly"), "`{}`: {:#?}", run.command, run.report);
-    let jobs = run.report.jobs.iter();
-    jobs.filter(|job| job.inputs.iter().any(|input| input.ends_with(".pch"))).count()
 }

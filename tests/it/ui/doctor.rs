@@ -15,10 +15,7 @@ fn it_finds_the_compilers_with_their_fast_paths_on() {
         );
         let rewrites =
             if toolchain.starts_with("clang") { "on" } else { "off: it is for clang only" };
-        assert_has(
-            block,
-            &[&format!("early cutoff      {rewrites}\n  shared headers    {rewrites}")],
-        );
+        assert_has(block, &[&format!("early cutoff      {rewrites}")]);
     }
     assert!(!sandbox.beside("cache").exists(), "its trials use a cache of their own");
 }
