@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use crate::cache::{self, Cache, Context, Lookup, Miss};
-use crate::compiler::Compilers;
-use crate::interrupt::Interrupt;
-use crate::job::{Job, Tool};
-use crate::outcome::{Outcome, Printed};
-use crate::parse::response;
+use crate::driver::compiler::Compilers;
+use crate::driver::parse::response;
+use crate::model::job::{Job, Tool};
+use crate::model::outcome::{Outcome, Printed};
+use crate::process::Interrupt;
+use crate::process::Scratch;
 use crate::process::{Finished, Request, Runner, Streams};
 use crate::remote::Remote;
-use crate::scratch::Scratch;
 use crate::settings::Settings;
 
 /// A variable on a job: the program that its tool must find on `PATH` under the name `lipo`.

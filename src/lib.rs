@@ -26,38 +26,22 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-pub mod parse;
-
-pub mod pipeline;
-
-pub mod bind;
-
-pub mod translate;
-
-pub mod execute;
-
-// The data that the stages share, what they stand on, and what drives them.
-pub mod batch;
-pub mod cache;
-mod command;
-pub mod compiler;
-mod depfile;
+mod cache;
+mod driver;
 mod engine;
-mod interrupt;
-pub mod job;
-pub mod outcome;
-mod plan;
+pub mod execute;
+mod frontend;
+mod model;
 pub mod process;
 pub mod remote;
-pub mod rewrite;
-pub mod scratch;
 mod settings;
 #[cfg(test)]
 mod testing;
-pub mod toolchain;
 pub mod ui;
 
-pub use command::{Command, HandOver};
+pub use driver::rewrite::ProvenFlag;
+pub use driver::{HandOver, Planned, bind, parse, pipeline, translate};
 pub use engine::Engine;
-pub use plan::Planned;
+pub use frontend::database;
+pub use model::{Command, job, outcome};
 pub use settings::{BadSetting, Rewriting, Settings};

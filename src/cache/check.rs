@@ -8,7 +8,7 @@ use super::facts::{Answer, Contents, Facts, FileFact, Gap, variable_digest};
 use super::files::{Moment, SECOND, as_path, file_type};
 use super::policy::shown;
 use super::view::View;
-use crate::job::Job;
+use crate::model::job::Job;
 use crate::process::Stamp;
 
 fn say(path: &[u8], what: &str) -> String {

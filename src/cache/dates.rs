@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use super::facts::{Contents, FileFact};
 use super::files::{SECOND, compares_times, file_type};
 use super::policy::has_prefix;
-use crate::job::{Job, Phase, Tool};
+use crate::model::job::{Job, Phase, Tool};
 
 /// Which files' modification times reach a job's result.
 #[derive(Clone, Copy, PartialEq, Eq)]

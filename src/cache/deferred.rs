@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::Context;
 use super::digest::Digest;
-use crate::job::{File, Job, Phase, Tool};
+use crate::model::job::{File, Job, Phase, Tool};
 
 /// Past this many bytes, temporaries are written at once.
 const BUDGET: u64 = 128 << 20;

@@ -11,8 +11,8 @@ use super::outputs::{Output, Place};
 use super::policy::DISPLAY_VARIABLES;
 use super::view::View;
 use super::{Context, key};
-use crate::job::Job;
-use crate::outcome::Printed;
+use crate::model::job::Job;
+use crate::model::outcome::Printed;
 use crate::process::Streams;
 
 /// Stands for the folder of temporaries in stored text. A restored probe keeps it, so that a build

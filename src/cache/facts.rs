@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::{Digest, Fields};
 use super::files::{Moment, file_type};
 use super::view::View;
-use crate::job::Job;
+use crate::model::job::Job;
 use crate::process::Stamp;
 
 /// Paths are as the tool spelt them, so relative to the job's folder unless absolute.

@@ -17,7 +17,7 @@ use super::files::{Files, Moment, as_path, bytes_of, file_type, is_coarse};
 use super::policy::{DISPLAY_VARIABLES, LOADER_VARIABLES, NotStored, has_prefix, shown};
 use super::unseen::{admit, includes_unseen, needs};
 use super::{Context, Evidence};
-use crate::job::{File, Job, Tool, Word};
+use crate::model::job::{File, Job, Tool, Word};
 use crate::process::Request;
 
 /// Variables that can reach a result without showing in the preprocessed text.

@@ -15,7 +15,7 @@ use super::files::{as_path, bytes_of, file_type, stat};
 use super::policy::{IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
 use super::policy::{shown, special};
 use super::view::View;
-use crate::job::{Job, Tool};
+use crate::model::job::{Job, Tool};
 use crate::process::{Access, Observation, Stamp, Unobserved};
 
 /// A path that a job changed, other than its declared files and its temporaries.

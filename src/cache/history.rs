@@ -7,8 +7,8 @@ use super::digest::Digest;
 use super::files::bytes_of;
 use super::key::{self, Key};
 use super::policy::{NotStored, shown};
-use crate::job::Job;
-use crate::outcome::Cost;
+use crate::model::job::Job;
+use crate::model::outcome::Cost;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct History {
@@ -22,7 +22,7 @@ pub(super) struct History {
 }
 
 fn inputs(job: &Job, key: &Key) -> Vec<(BString, Digest)> {
-    let name = |input: &crate::job::File| match input.name().file_name() {
+    let name = |input: &crate::model::job::File| match input.name().file_name() {
         Some(name) if input.is_temp() => bytes_of(name).into(),
         _ => bytes_of(input.name()).into(),
     };

@@ -17,8 +17,8 @@ use super::outputs::{Output, Place, capture_declared, capture_side};
 use super::policy::{NotStored, admit_probe, shown};
 use super::record::Record;
 use super::{Cache, Context, Miss};
-use crate::job::{File, Job, Tool};
-use crate::outcome::{Cost, Printed};
+use crate::model::job::{File, Job, Tool};
+use crate::model::outcome::{Cost, Printed};
 use crate::process::{Finished, Unobserved};
 
 /// All that one run depended on, its temporaries aside, and the side outputs that it wrote.

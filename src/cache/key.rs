@@ -8,7 +8,7 @@ use super::files::{bytes_of, file_type, stat};
 use super::policy::{NotStored, Special, has_prefix, shown, special};
 use super::record::VERSION;
 use super::{Cache, Context};
-use crate::job::{File, Job, Phase, Tool, Word};
+use crate::model::job::{File, Job, Phase, Tool, Word};
 use crate::process::Streams;
 
 /// The name under which a job's results are stored.

@@ -12,8 +12,8 @@ use super::policy::{NotStored, admit};
 use super::record::Record;
 use super::relocate::Shared;
 use super::{Cache, Context, Evidence, outputs};
-use crate::job::{File, Job, Phase};
-use crate::outcome::{Cost, Printed};
+use crate::model::job::{File, Job, Phase};
+use crate::model::outcome::{Cost, Printed};
 use crate::process::Stamp;
 
 /// About what it costs to write a manifest again, in the microseconds of `View::effort`.

@@ -34,15 +34,13 @@ mod view;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use admin::{Stats, Verified};
 pub use entry::SCRATCH;
-pub use evict::Removed;
 pub use keep::Evidence;
 pub use lookup::{Hit, Lookup, Miss};
 pub use policy::NotStored;
 
+use crate::process::Scratch;
 use crate::process::{Runner, Streams};
-use crate::scratch::Scratch;
 
 /// Where the cache is and how it works.
 #[derive(Clone, Debug)]

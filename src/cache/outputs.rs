@@ -15,7 +15,7 @@ use super::gather::Touched;
 use super::policy::{NotStored, shown};
 use super::store::{Kind, Store, touch};
 use super::{Cache, Context};
-use crate::job::Job;
+use crate::model::job::Job;
 use crate::process::Stamp;
 
 /// A smaller file lies in its entry, which saves making and opening a second one.

@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 
 use super::facts::{Contents, Facts, FileFact, variable};
 use super::files::{as_path, bytes_of};
-use crate::job::{Job, Phase, Tool};
+use crate::model::job::{Job, Phase, Tool};
 use crate::process::Unobserved;
 
 /// Why a job that succeeded was not stored.

@@ -15,7 +15,7 @@ use super::files::{Moment, SECOND, stat};
 use super::record::Record;
 use super::store::{Kind, SHARDS, Store};
 use super::*;
-use crate::job::{File, Job, Phase, Tool, Triple, Word};
+use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
 use crate::process::{Finished, Request, Stamp};
 
 /// gcc's compiler proper on `a.c`, which includes `a.h`, with one cache and so one build a call.

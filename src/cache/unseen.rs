@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use super::facts::variable;
 use super::files::bytes_of;
 use super::policy::{NotStored, find_prefix, shown};
-use crate::job::{Job, Phase, Tool};
+use crate::model::job::{Job, Phase, Tool};
 
 /// Flags with which a compiler reads or writes files that its preprocessor does not name.
 const COMPILER_UNSEEN: &[&str] = &[

@@ -14,10 +14,10 @@ use super::stand_ins::{Part, StandIns};
 use super::unit::{State, Timed, Unit};
 use super::{Built, Console, Mode, machine};
 use crate::cache::Miss;
+use crate::driver::translate::{Plan, Step};
 use crate::engine::{Done, Engine};
-use crate::job::{File, Job, Tool};
-use crate::outcome::{BuildRecord, JobRecord, Outcome};
-use crate::translate::{Plan, Step};
+use crate::model::job::{File, Job, Tool};
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
 
 /// What a worker needs besides the task.
 struct Order<'a> {

@@ -9,11 +9,11 @@ use rustix::fs::Access;
 
 use super::Console;
 use super::unit::State;
-use crate::command::HandOver;
+use crate::driver::HandOver;
+use crate::driver::translate::{Plan, SharedDepfile, Step};
 use crate::engine::{Done, Engine};
-use crate::job::{File, Tool};
-use crate::outcome::{Outcome, Printed};
-use crate::translate::{Plan, SharedDepfile, Step};
+use crate::model::job::{File, Tool};
+use crate::model::outcome::{Outcome, Printed};
 
 /// How a command ended.
 pub(super) struct End {

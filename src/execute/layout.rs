@@ -9,12 +9,12 @@ use braid_graph::{Dag, NodeId};
 use super::machine;
 use super::stand_ins::{Part, StandIns};
 use super::unit::State;
+use crate::driver::rewrite::Chain;
+use crate::driver::translate::{Plan, Step};
 use crate::engine::Engine;
-use crate::job::Tool;
-use crate::outcome::JobRecord;
-use crate::rewrite::Chain;
+use crate::model::job::Tool;
+use crate::model::outcome::JobRecord;
 use crate::settings::Rewriting;
-use crate::translate::{Plan, Step};
 
 /// A node of the graph: one step of one unit, or a stand-in that works towards it.
 pub(super) struct Task<'a> {

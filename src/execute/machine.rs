@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::job::{Job, Phase, Tool};
+use crate::model::job::{Job, Phase, Tool};
 
 /// The memory that jobs may use: the least of what is free and of every enclosing cgroup's limit.
 pub(super) fn memory() -> u64 {

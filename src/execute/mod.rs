@@ -17,9 +17,9 @@ use rayon::prelude::*;
 
 pub use unit::Unit;
 
+use crate::driver::translate::Plan;
 use crate::engine::Engine;
-use crate::outcome::{BuildRecord, JobRecord, Printed};
-use crate::translate::Plan;
+use crate::model::outcome::{BuildRecord, JobRecord, Printed};
 
 /// Where a build's output and news go. It is only called on the thread that runs the build.
 pub trait Console {
@@ -66,7 +66,7 @@ pub struct Built {
 }
 
 /// What to say, and the status to end with as a shell would, when a compiler cannot be started.
-pub(crate) fn cannot_run(compiler: &crate::job::Job, error: &io::Error) -> (String, u8) {
+pub(crate) fn cannot_run(compiler: &crate::model::job::Job, error: &io::Error) -> (String, u8) {
     let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     (format!("braid: cannot run {}: {error}\n", compiler.called.display()), status)
 }
@@ -101,7 +101,7 @@ impl Engine {
         if self.cache.is_none() || unit.plan.handed_over.is_some() || !unit.waits_for.is_empty() {
             return;
         }
-        let settle = |(step, state): (&crate::translate::Step, &mut unit::State)| {
+        let settle = |(step, state): (&crate::driver::translate::Step, &mut unit::State)| {
             if step.needs.is_empty() && step.after.is_empty() && self.interrupt.signal().is_none() {
                 *state = unit::State::recall(self, &step.job, start);
             }

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::unit::{State, Timed, Unit};
 use crate::cache::{Cache, Hit, Miss};
 use crate::engine::{Done, Engine};
-use crate::job::Job;
-use crate::outcome::Outcome;
+use crate::model::job::Job;
+use crate::model::outcome::Outcome;
 use crate::remote::{Lane, Remote};
 
 impl Engine {

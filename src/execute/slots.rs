@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use braid_graph::Tokens;
 use bstr::ByteSlice;
 
-use crate::job::{Job, Tool};
+use crate::model::job::{Job, Tool};
 use crate::process;
 
 type Deliver = Box<dyn FnOnce(Box<dyn Send>) + Send>;

@@ -6,11 +6,11 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::cache::{Evidence, Lookup, Miss, NotStored};
+use crate::driver::rewrite::{Chain, Refusal};
 use crate::engine::{Done, Engine};
-use crate::job::Job;
-use crate::outcome::{Cost, Outcome, Printed};
+use crate::model::job::Job;
+use crate::model::outcome::{Cost, Outcome, Printed};
 use crate::process::Unobserved;
-use crate::rewrite::{Chain, Refusal};
 
 /// One stand-in, with the index of its chain.
 #[derive(Clone, Copy, Debug)]

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use crate::cache::Miss;
+use crate::driver::translate::Plan;
 use crate::engine::{Done, Engine};
-use crate::job::Job;
-use crate::outcome::Outcome;
-use crate::translate::Plan;
+use crate::model::job::Job;
+use crate::model::outcome::Outcome;
 
 /// A plan on its way through a build.
 pub struct Unit {

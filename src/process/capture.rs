@@ -11,7 +11,7 @@ use rustix::io::{Errno, FdFlags};
 use rustix::{pty, termios};
 
 use super::Streams;
-use crate::outcome::Printed;
+use crate::model::outcome::Printed;
 
 /// How often to ask whether a tool has ended while something still holds its streams open.
 const PATIENCE: Duration = Duration::from_millis(50);

@@ -12,7 +12,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use super::capture::{Capture, Writers};
 use super::children::Children;
 use super::{Finished, Request, Unobserved, sys};
-use crate::outcome::Cost;
+use crate::model::outcome::Cost;
 
 /// A variable to set (`Some`) or remove (`None`).
 pub(super) type Change = (OsString, Option<OsString>);

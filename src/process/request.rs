@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use serde::{Deserialize, Serialize};
 
 use super::{Observation, Unobserved};
-use crate::outcome::{Cost, Printed};
+use crate::model::outcome::{Cost, Printed};
 
 /// How Braid's own output streams look, so that a tool can be given streams that look the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

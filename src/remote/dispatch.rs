@@ -13,7 +13,7 @@ use super::lanes::{Lane, Place};
 use super::order::{ANSWER, Answer, HELPER, OPTION, ORDER, Order, staged};
 use crate::cache::relocate::{self, Rejection, Shipment, is_toolchain};
 use crate::cache::{Cache, Context, Hit, Miss};
-use crate::job::{Job, Phase, Tool};
+use crate::model::job::{Job, Phase, Tool};
 use crate::process::{Access, Finished, Observation, Request};
 
 /// A job may take this many timeouts on a worker, or four times its last run if that is longer.

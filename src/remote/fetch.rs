@@ -10,7 +10,7 @@ use super::client::api::Digest;
 use super::client::{Client, Fault, Offer, Service};
 use crate::cache::relocate::{Rejection, Shipment};
 use crate::cache::{Cache, Context, Hit, Miss};
-use crate::job::Job;
+use crate::model::job::Job;
 
 pub(super) const OVERREACH: Fault =
     Fault::Damaged("a result names files that its job does not write");

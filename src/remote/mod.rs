@@ -21,7 +21,7 @@ use self::client::{Blob, Client, Fault, Health, LARGEST_BLOB, Parcel, Service};
 pub(crate) use self::lanes::Lane;
 use self::lanes::Lanes;
 use crate::cache::{Cache, Context, Miss};
-use crate::job::{Job, Phase};
+use crate::model::job::{Job, Phase};
 
 /// One build's handle on the server. Nothing in it ever fails a build.
 pub(crate) struct Remote {

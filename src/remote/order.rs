@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::job::Job;
+use crate::model::job::Job;
 use crate::process::Streams;
 
 /// The option that makes `braid` act as the helper on a worker.

@@ -14,7 +14,7 @@ use super::{LARGEST_BLOB, dispatch};
 use crate::cache::relocate::transplant;
 use crate::cache::{self, Cache, Context, Lookup};
 use crate::process::Runner;
-use crate::scratch::Scratch;
+use crate::process::Scratch;
 
 /// Carries out the order in `top`, the folder of the action's inputs.
 pub(crate) fn serve(top: &Path) -> Result<(), Box<dyn Error>> {

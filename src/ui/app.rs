@@ -15,12 +15,12 @@ use super::console::Terminal;
 use super::dumps::Dumps;
 use super::progress::Progress;
 use super::{doctor, manual, tasks};
-use crate::batch::{self, Batch};
-use crate::command::Command;
-use crate::compiler::{Compiler, is_compiler_name};
+use crate::driver::compiler::{Compiler, is_compiler_name};
 use crate::engine::Engine;
 use crate::execute::{Mode, cannot_run};
-use crate::job::Job;
+use crate::frontend::database::{self, Batch};
+use crate::model::Command;
+use crate::model::job::Job;
 use crate::remote::worker;
 use crate::settings::Settings;
 
@@ -173,14 +173,16 @@ fn build(
         usual.find(|folder| folder.join("compile_commands.json").exists()).unwrap_or(cwd.into())
     };
     let path = match path {
-        Some(source) if crate::pipeline::Kind::of(&source).is_some() && !source.is_dir() => {
+        Some(source)
+            if crate::driver::pipeline::Kind::of(&source).is_some() && !source.is_dir() =>
+        {
             files.insert(0, source);
             usual()
         }
         path => path.map_or_else(usual, |path| cwd.join(path)),
     };
     let files: Vec<_> = files.iter().map(|file| cwd.join(file)).collect();
-    let batch = Batch::new(batch::read(&path)?, &files)?;
+    let batch = Batch::new(database::read(&path)?, &files)?;
     let dumps = Dumps::open(options, &settings, cwd)?;
     let mut console = console(options, &settings);
     let mode = match (options.dry_run, keep_going) {

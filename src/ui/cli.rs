@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::compiler::{find_program, is_compiler_name, is_launcher};
-use crate::pipeline::{Kind, Language};
+use crate::driver::compiler::{find_program, is_compiler_name, is_launcher};
+use crate::driver::pipeline::{Kind, Language};
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\

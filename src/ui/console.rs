@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::execute::Console;
-use crate::outcome::Printed;
+use crate::model::outcome::Printed;
 
 pub(super) struct Terminal;
 

@@ -7,15 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::cli::compiler_and_args;
-use crate::command::Command;
-use crate::compiler::{Compiler, Family, is_compiler_name};
+use crate::driver::compiler::{Compiler, Family, is_compiler_name};
+use crate::driver::probe::Listing;
 use crate::engine::Engine;
 use crate::execute::{Built, Mode};
-use crate::job::{Job, Phase};
-use crate::outcome::{Outcome, Printed};
+use crate::model::Command;
+use crate::model::job::{Job, Phase};
+use crate::model::outcome::{Outcome, Printed};
 use crate::process::Request;
 use crate::settings::{Rewriting, Settings};
-use crate::toolchain::Listing;
 
 /// A fast path: on, or off for a reason.
 type Finding = (&'static str, Result<(), String>);

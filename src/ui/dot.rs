@@ -8,9 +8,9 @@ use braid_graph::dot::{self, Look, Shape};
 use braid_graph::{Dag, NodeId};
 
 use super::words;
-use crate::job::Phase;
-use crate::outcome::{BuildRecord, JobRecord, Outcome};
-use crate::pipeline::{Action, Actions, Subject};
+use crate::driver::pipeline::{Action, Actions, Subject};
+use crate::model::job::Phase;
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
 
 /// Draws the jobs with a frame for each triple, and marks the critical path: from real times
 /// after a build, from estimates if nothing was done.

@@ -10,10 +10,10 @@ use std::time::Instant;
 use super::cli::Options;
 use super::journal::Journal;
 use super::{dot, report, trace};
-use crate::command::HandOver;
-use crate::job::Job;
-use crate::outcome::BuildRecord;
-use crate::pipeline::{Actions, Kind};
+use crate::driver::HandOver;
+use crate::driver::pipeline::{Actions, Kind};
+use crate::model::job::Job;
+use crate::model::outcome::BuildRecord;
 use crate::settings::Settings;
 
 #[derive(Clone, Copy)]

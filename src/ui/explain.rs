@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::dot;
 use super::journal::{Entry, Noted};
 use super::words::{self, count, duration};
-use crate::outcome::Outcome;
+use crate::model::outcome::Outcome;
 
 /// How many jobs are named under one heading.
 const NAMED: usize = 5;

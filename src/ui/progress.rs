@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::words;
 use crate::execute::Console;
-use crate::outcome::{BuildRecord, JobRecord, Outcome, Printed};
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome, Printed};
 
 /// A shorter build looks exactly like the compiler's.
 const DELAY: Duration = Duration::from_millis(500);

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::job::{Phase, Triple};
-use crate::outcome::{BuildRecord, JobRecord, Outcome};
+use crate::model::job::{Phase, Triple};
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
 
 /// Goes up when a key is removed or changes its meaning.
 const VERSION: u32 = 1;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::report::{ReportedJob, write_json};
 use super::words;
-use crate::outcome::{BuildRecord, Outcome};
+use crate::model::outcome::{BuildRecord, Outcome};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

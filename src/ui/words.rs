@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::outcome::{JobRecord, Outcome};
+use crate::model::outcome::{JobRecord, Outcome};
 
 /// Each job in a few words: a step is known by the source of its chain, a join by what it makes.
 pub(super) fn titles(jobs: &[JobRecord]) -> Vec<String> {

@@ -237,7 +237,10 @@ fn a_command_with_hundreds_of_sources_is_probed_in_pieces() {
     sandbox.braid(line).assert_same(&oracle).assert_own().assert_success();
     let log = sandbox.sh("BRAID_LOG=debug braid clang-19 -c many/*.c");
     assert_eq!(
-        log.assert_all("cached").errors().matches("probe: braid::toolchain::probe: close").count(),
+        log.assert_all("cached")
+            .errors()
+            .matches("probe: braid::driver::probe::questions: close")
+            .count(),
         3
     );
     let run = sandbox.braid("clang-19 -c many/*.c -o one.o");

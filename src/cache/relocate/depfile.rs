@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 
 use super::shift::Move;
-use crate::depfile::{Rule, escape, unescape};
-use crate::job::Tool;
+use crate::driver::text::depfile::{Rule, escape, unescape};
+use crate::model::job::Tool;
 
 /// The depfile that `tool` would write after `shift`, unless `text` is not laid out as expected.
 pub(super) fn translate(text: &[u8], tool: Tool, shift: &Move) -> Option<Vec<u8>> {

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use crate::cache::files::{as_path, bytes_of};
 use crate::cache::outputs::{Effect, Output, Place};
-use crate::job::{Job, Word};
+use crate::model::job::{Job, Word};
 
 /// Split debug info, coverage, stack usage, call graphs, diagnostics, remarks and link maps.
 /// Sources lie beside outputs too, and under the same stem, so the place alone is not enough.
@@ -58,7 +58,7 @@ fn dump_base(job: &Job) -> Option<PathBuf> {
 mod tests {
     use super::*;
     use crate::cache::outputs::Body;
-    use crate::job::{File, Phase, Tool, Triple};
+    use crate::model::job::{File, Phase, Tool, Triple};
 
     #[test]
     fn only_declared_outputs_and_side_files_are_allowed() {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use crate::job::{File, Job, Phase, Tool, Word};
+use crate::model::job::{File, Job, Phase, Tool, Word};
 
 /// Why a path is on the command line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -26,7 +26,7 @@ use super::entry::Entry;
 use super::key::Key;
 use super::policy::{IGNORED_VARIABLES, LOADER_VARIABLES};
 use super::{Cache, Context};
-use crate::job::Job;
+use crate::model::job::Job;
 
 /// How many other checkouts are remembered for one shared key.
 const CHECKOUTS: usize = 8;

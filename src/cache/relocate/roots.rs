@@ -14,7 +14,7 @@ use bstr::{BString, ByteSlice};
 use super::flags::{self, Role, Span};
 use super::shift::{Move, under};
 use crate::cache::files::{as_path, bytes_of};
-use crate::job::{File, Job, Tool, Word};
+use crate::model::job::{File, Job, Tool, Word};
 
 /// The roots of `job` that may differ between two runs with the same result, in a fixed order.
 pub(super) fn movable(job: &Job) -> Vec<BString> {

@@ -18,7 +18,7 @@ use crate::cache::outputs::{Body, Effect};
 use crate::cache::record::Record;
 use crate::cache::store::Kind;
 use crate::cache::{Cache, Context, Hit, Miss};
-use crate::job::Job;
+use crate::model::job::Job;
 use crate::process::Stamp;
 
 /// An entry and the roots of the checkout that it was made in. Its large outputs travel beside it.

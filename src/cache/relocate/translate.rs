@@ -22,7 +22,7 @@ use crate::cache::outputs::{Body, Effect, Place};
 use crate::cache::record::Record;
 use crate::cache::store::Kind;
 use crate::cache::{Cache, Context};
-use crate::job::{Job, Tool, Word};
+use crate::model::job::{Job, Tool, Word};
 
 const BOUND: &str = "its result depends on where the checkout is";
 

@@ -20,7 +20,7 @@ use super::decode;
 use super::library::Library;
 use super::log::Log;
 use super::wire::{Answer, MessageHead, SERVE_VARIABLE};
-use crate::outcome::Cost;
+use crate::model::outcome::Cost;
 use crate::process::capture::Capture;
 use crate::process::children::Children;
 use crate::process::launch::{self, Change};

@@ -110,7 +110,7 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::outcome::BuildRecord;
+    use crate::model::outcome::BuildRecord;
 
     fn small_journal() -> (tempfile::TempDir, Journal) {
         let cache = tempfile::tempdir().unwrap();

@@ -14,7 +14,7 @@ pub(super) use files::Journal;
 use owner::Owner;
 
 use super::words;
-use crate::outcome::{BuildRecord, JobRecord, Outcome};
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
 
 /// One invocation. Any change to these types needs a new [`files::FOLDER`].
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Every flag under which a job is rewritten, on every clang and kind of target.
 
-use braid::rewrite::ProvenFlag;
+use braid::ProvenFlag;
 
 use super::{count, eager, outline, targets};
 use crate::support::CLANGS;

@@ -1,0 +1,151 @@
+//! Finds the real compiler behind a name, past Braid's own links and other caches' links.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use crate::driver::HandOver;
+
+/// Caches that run the compiler named after them, or that stand in for it through a link.
+const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
+
+/// Whose driver a compiler is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// LLVM's, Apple's included.
+    Clang,
+    /// GNU's.
+    Gcc,
+}
+
+/// A program that a command names as its compiler.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// Its path, links unresolved.
+    pub path: PathBuf,
+    /// The file behind the links.
+    pub real: PathBuf,
+    /// What it gets as `argv[0]`, which decides its mode and the name in its messages.
+    pub called: OsString,
+}
+
+/// A compiler, and whose driver it seems to be or why Braid should not ask it for a plan.
+type Identified = (Compiler, Result<Family, HandOver>);
+
+/// The compilers that a build has looked for, by name and folder.
+#[derive(Default)]
+pub(crate) struct Compilers(Mutex<HashMap<(OsString, Arc<Path>), Identified>>);
+
+impl Compilers {
+    pub fn find(&self, name: &OsStr, cwd: &Arc<Path>) -> Identified {
+        let identify = || {
+            let compiler = Compiler::locate(name, cwd);
+            let family = compiler.as_ref().map_or(Err(HandOver::UnknownCompiler), Compiler::family);
+            (compiler.unwrap_or_else(|| Compiler::missing(name)), family)
+        };
+        self.0.lock().unwrap().entry((name.into(), cwd.clone())).or_insert_with(identify).clone()
+    }
+}
+
+/// Whether a program is one of the caches that Braid takes the place of.
+pub fn is_launcher(program: &OsStr) -> bool {
+    Path::new(program).file_name().is_some_and(|name| LAUNCHERS.iter().any(|known| name == *known))
+}
+
+/// Whether a program is named like a C compiler: `cc`, `clang++-19`, `aarch64-linux-gnu-gcc`...
+pub fn is_compiler_name(program: &OsStr) -> bool {
+    let names = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
+    let is_variant = |part: &&str| ["", "posix", "win", "mp"].contains(part);
+    let last = name_parts(Path::new(program)).filter(|part| !is_variant(part)).last();
+    !program.as_bytes().starts_with(b"-") && last.is_some_and(|part| names.contains(&part))
+}
+
+/// The parts of a file's name between dashes, each without a version at its end.
+fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
+    let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    name.split('-').map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+}
+
+/// The program that `execvp` would run for `name` in `cwd`.
+pub fn find_program(name: &OsStr, cwd: &Path) -> Option<PathBuf> {
+    named_by_path(name, cwd).or_else(|| on_path(name, cwd).next())
+}
+
+fn named_by_path(name: &OsStr, cwd: &Path) -> Option<PathBuf> {
+    name.as_bytes().contains(&b'/').then(|| cwd.join(name))
+}
+
+fn on_path<'a>(name: &'a OsStr, cwd: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let folders: Vec<_> = std::env::split_paths(&path).collect();
+    folders.into_iter().map(move |folder| cwd.join(folder).join(name)).filter(|file| {
+        file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    })
+}
+
+impl Compiler {
+    /// Finds `name`. If that is a cache in disguise, finds the next of that name along `PATH`.
+    pub fn locate(name: &OsStr, cwd: &Path) -> Option<Self> {
+        let first = Self::at(find_program(name, cwd)?, Some(name))?;
+        if first.is_disguise() && !is_launcher(name) {
+            Self::behind(&first.path, cwd)
+        } else {
+            Some(first)
+        }
+    }
+
+    /// The compiler that the link `disguise` stands in front of.
+    pub fn behind(disguise: &Path, cwd: &Path) -> Option<Self> {
+        let all = on_path(disguise.file_name()?, cwd).filter_map(|path| Self::at(path, None));
+        let mut all: Vec<_> = all.collect();
+        // What comes before the link may be a wrapper that called it, so it is the last resort.
+        let link = all.iter().position(Self::is_disguise).unwrap_or(0);
+        all.rotate_left(link);
+        all.into_iter().find(|compiler| !compiler.is_disguise())
+    }
+
+    /// A compiler that was not found. Running it gives the system's own error.
+    fn missing(name: &OsStr) -> Self {
+        // The name itself might lead to one of Braid's links again.
+        Self { path: PathBuf::new(), real: PathBuf::new(), called: name.to_owned() }
+    }
+
+    fn at(path: PathBuf, called: Option<&OsStr>) -> Option<Self> {
+        let called = called.unwrap_or(path.as_os_str()).to_owned();
+        Some(Self { real: path.canonicalize().ok()?, path, called })
+    }
+
+    fn is_disguise(&self) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+        let braid = || std::env::current_exe().ok().and_then(|path| identity(&path));
+        is_launcher(self.real.as_os_str()) || identity(&self.real) == braid()
+    }
+
+    pub(crate) fn family(&self) -> Result<Family, HandOver> {
+        let named =
+            |part| name_parts(&self.real).chain(name_parts(&self.path)).any(|it| it == part);
+        if named("cl") {
+            return Err(HandOver::ClMode);
+        }
+        if !is_compiler_name(self.real.as_os_str()) && !is_compiler_name(&self.called) {
+            return Err(HandOver::UnknownCompiler);
+        }
+        let mut start = [0; 4];
+        let read = std::fs::File::open(&self.real).and_then(|mut file| file.read_exact(&mut start));
+        // Text of any kind is a script, with or without `#!`.
+        if read.is_err() || start.iter().all(|b| b.is_ascii_graphic() || b.is_ascii_whitespace()) {
+            return Err(HandOver::Wrapper);
+        }
+        let clang = named("clang") || named("clang++") || cfg!(not(target_os = "linux"));
+        Ok(if clang { Family::Clang } else { Family::Gcc })
+    }
+
+    /// Whether its name puts it in C++ mode.
+    pub(crate) fn is_cxx(&self) -> bool {
+        name_parts(Path::new(&self.called)).any(|part| part.ends_with("++"))
+    }
+}

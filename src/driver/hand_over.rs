@@ -1,0 +1,48 @@
+//! The reasons for which Braid leaves a command to the real compiler.
+
+/// Why the real compiler gets a command unchanged. Each displays as the name that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HandOver {
+    /// The command asks the compiler a question, such as `--version` or `-###`, or names no input.
+    #[error("query")]
+    Query,
+    /// The command calls a tool inside clang, such as `-cc1`.
+    #[error("internal-tool")]
+    InternalTool,
+    /// The driver would do work of its own that its plan does not show, as under `-MJ` or `-time`.
+    #[error("driver-does-work")]
+    DriverDoesWork,
+    /// The driver rejects the command.
+    #[error("driver-error")]
+    DriverError,
+    /// CUDA, HIP, SYCL or OpenMP targets.
+    #[error("offloading")]
+    Offloading,
+    /// `clang-cl`, or another driver mode with its own options.
+    #[error("cl-mode")]
+    ClMode,
+    /// The program is neither clang nor gcc.
+    #[error("unknown-compiler")]
+    UnknownCompiler,
+    /// The program is a script, or starts another compiler in a way that Braid cannot see.
+    #[error("wrapper")]
+    Wrapper,
+    /// An input is stdin or a pipe, which can be read only once.
+    #[error("input-is-a-stream")]
+    InputIsAStream,
+    /// An input is in a language that Braid has no pipeline for.
+    #[error("unknown-language")]
+    UnknownLanguage,
+    /// A word holds a line break, or response files are past Braid's limits.
+    #[error("unreadable-arguments")]
+    UnreadableArguments,
+    /// The compiler's plan is not the one that Braid predicted.
+    #[error("plan-mismatch")]
+    PlanMismatch,
+    /// A tool is missing, crashed or was killed, and the compiler has its own words for that.
+    #[error("tool-died")]
+    ToolDied,
+    /// Under gcc's `-pipe`, a tool failed or the assembler spoke, and both depend on the pipe.
+    #[error("trouble-in-pipe")]
+    TroubleInPipe,
+}

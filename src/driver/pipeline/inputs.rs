@@ -1,0 +1,62 @@
+//! A command's inputs, each with the kind that `-x` or its extension gives it.
+
+use std::path::Path;
+
+use super::kind::{Kind, Language, Role};
+use crate::driver::HandOver;
+use crate::driver::compiler::Family;
+use crate::driver::parse::{Arg, Args, Opt};
+use crate::driver::probe::Toolchain;
+
+/// Extensions and `-x` names of languages that run on a second device.
+const OFFLOADED: [&str; 5] = ["cu", "cui", "cuda", "hip", "hipi"];
+
+/// The files and linker options of a command, in order.
+pub fn inputs(args: &Args, toolchain: &Toolchain) -> Result<Vec<(Arg, Kind)>, HandOver> {
+    let mut inputs = Vec::new();
+    let mut chosen = None;
+    let objective = args.switch(Opt::ObjCxx, Opt::ObjC);
+    for arg in args.iter() {
+        let value = args.value(arg);
+        match arg.id {
+            Opt::Language if value == "none" => chosen = None,
+            Opt::Language if OFFLOADED.iter().any(|name| value == *name) => {
+                return Err(HandOver::Offloading);
+            }
+            Opt::Language => {
+                let kind = value.to_str().and_then(Kind::named);
+                chosen = Some(kind.ok_or(HandOver::UnknownLanguage)?);
+            }
+            Opt::LinkerInput => inputs.push((arg, Kind::Object)),
+            Opt::Input => {
+                let guess = || guess(Path::new(value), toolchain, objective);
+                inputs.push((arg, chosen.map_or_else(guess, Ok)?));
+            }
+            _ => {}
+        }
+    }
+    Ok(inputs)
+}
+
+/// `objective` is whether `-ObjC++` (true) or `-ObjC` (false) overrides the extension.
+fn guess(path: &Path, toolchain: &Toolchain, objective: Option<bool>) -> Result<Kind, HandOver> {
+    if path.extension().is_some_and(|extension| OFFLOADED.iter().any(|name| extension == *name)) {
+        return Err(HandOver::Offloading);
+    }
+    let kind = Kind::of(path).unwrap_or(Kind::Object);
+    let gcc = toolchain.family == Family::Gcc;
+    Ok(match (kind, objective) {
+        (Kind::Object, _) => kind,
+        (Kind::Bitcode | Kind::IrText | Kind::PrecompiledModule, _) if gcc => Kind::Object,
+        (Kind::Source(_, Role::Module), _) if gcc => Kind::Object,
+        (_, Some(true)) if !gcc => Kind::Source(Language::ObjCxx, Role::Body),
+        (_, Some(false)) if !gcc => Kind::Source(Language::ObjC, Role::Body),
+        (Kind::Source(Language::C, role), _) if toolchain.cxx => Kind::Source(Language::Cxx, role),
+        (Kind::Preprocessed(Language::C, role), _) if toolchain.cxx => {
+            Kind::Preprocessed(Language::Cxx, role)
+        }
+        // Apple's toolchain preprocesses `.s` too.
+        (Kind::Assembly, _) if toolchain.triple.is_apple() => Kind::AssemblySource,
+        _ => kind,
+    })
+}

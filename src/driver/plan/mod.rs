@@ -1,0 +1,168 @@
+//! Takes a command through Parse, Pipeline, Bind and Translate, or finds why it cannot.
+
+mod archs;
+mod pieces;
+mod screen;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use bstr::ByteSlice;
+use tracing::debug_span;
+
+use crate::driver::HandOver;
+use crate::driver::bind::Bindings;
+use crate::driver::compiler::{Compiler, Family, is_compiler_name, is_launcher};
+use crate::driver::parse::{Args, Opt, response};
+use crate::driver::pipeline::{Actions, Kind};
+use crate::driver::probe::{Listing, Toolchain};
+use crate::driver::translate::{Plan, Setting};
+use crate::engine::Engine;
+use crate::model::Command;
+use crate::model::job::Job;
+
+/// What the first four stages make of a command.
+#[derive(Debug)]
+pub struct Planned {
+    /// Its actions, unless it is handed over.
+    pub actions: Option<Actions>,
+    /// One plan, or one for each output when `-arch` is used on a target that is not Apple's.
+    pub plans: Vec<Plan>,
+}
+
+/// A command whose compiler has been found.
+struct Found<'a> {
+    compiler: Compiler,
+    family: Family,
+    words: &'a [OsString],
+    command: &'a Command,
+}
+
+impl Found<'_> {
+    fn driver(&self, words: &[OsString]) -> Job {
+        self.compiler.job(self.family, words, &self.command.cwd)
+    }
+
+    fn toolchain(&self, listing: &Listing, args: &Args) -> Toolchain {
+        let cxx = self.compiler.is_cxx() || args.words().iter().any(|it| it == "--driver-mode=g++");
+        let (family, version, triple) = (listing.family, listing.version, listing.triple.clone());
+        Toolchain { family, version, cxx, triple }
+    }
+}
+
+impl Command {
+    /// The command without the caching launchers, such as ccache, that stand before the compiler.
+    pub(crate) fn without_launchers(&self) -> (&OsStr, &[OsString]) {
+        let (mut name, mut words) = (self.compiler.as_os_str(), &self.args[..]);
+        while is_launcher(name) {
+            // A launcher's own options come before the compiler.
+            let is_program = |word: &OsString| is_launcher(word) || is_compiler_name(word);
+            let Some(at) = words.iter().take(8).position(is_program) else { break };
+            (name, words) = (&words[at], &words[at + 1..]);
+        }
+        (name, words)
+    }
+}
+
+impl Engine {
+    /// Plans `command`. It runs no job and writes none of the command's files.
+    pub fn plan(&self, command: &Command) -> Planned {
+        let (name, words) = command.without_launchers();
+        let (compiler, family) = self.compilers.find(name, &command.cwd);
+        let found = Found { compiler, family: family.unwrap_or(Family::Gcc), words, command };
+        family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
+            tracing::debug!(%reason, "handing over");
+            Planned { actions: None, plans: vec![Plan::handing_over(found.driver(words), reason)] }
+        })
+    }
+
+    fn take_apart(&self, found: &Found) -> Result<Planned, HandOver> {
+        let cwd = &found.command.cwd;
+        let whole = found.driver(found.words);
+        screen::environment()?;
+        screen::words(found.words)?;
+        let words = response::expand(found.words, cwd, found.family == Family::Clang)?;
+        let mut args = self.parse(words, &whole)?;
+        if let Some(planned) = self.for_each_arch(found, &args)? {
+            return Ok(planned);
+        }
+        let dumps = |arg| matches!(arg, Opt::PrintPhases | Opt::PrintBindings);
+        let dump = args.iter().map(|arg| arg.id).find(|id| dumps(*id));
+        let listing = match (found.family, dump) {
+            (Family::Clang, None) => {
+                self.probe_in_pieces(found, &args).or_else(|| self.probe(&whole))
+            }
+            (Family::Gcc, Some(_)) => return Err(HandOver::DriverError),
+            // gcc answers a response file with others, which it has removed by the time it exits.
+            _ => {
+                let kept = args.iter().filter(|arg| !dumps(arg.id));
+                let kept: Vec<_> = kept.flat_map(|arg| args.spelling(arg)).cloned().collect();
+                self.probe(&found.driver(&kept))
+            }
+        };
+        let listing = listing.filter(|it| it.accepted).ok_or(HandOver::DriverError)?;
+        if !listing.configurations.is_empty() {
+            let files = listing.configurations.iter();
+            let words = files.map(|file| response::configuration(&cwd.join(file)));
+            let words = words.collect::<Result<Vec<_>, _>>()?.concat();
+            args = self.parse([&words[..], args.words()].concat(), &whole)?;
+        }
+        let toolchain = found.toolchain(&listing, &args);
+        let actions = debug_span!("pipeline").in_scope(|| Actions::new(&args, &toolchain))?;
+        let bindings = debug_span!("bind").in_scope(|| Bindings::new(&actions, &args, &toolchain));
+        let setting = Setting {
+            args: &args,
+            compiler: &found.compiler,
+            whole: &whole,
+            temp_dir: crate::cache::SCRATCH,
+            serial: self.commands.fetch_add(1, Ordering::Relaxed),
+        };
+        let mut plan =
+            debug_span!("translate").in_scope(|| Plan::new(&bindings, listing, setting))?;
+        if dump.is_some() {
+            let phases = args.has(Opt::PrintPhases);
+            let text = if phases { Some(actions.phases()) } else { bindings.describe() };
+            plan.opening =
+                text.and_then(|it| self.amid_warnings(&whole, it)).ok_or(HandOver::Query)?;
+            (plan.steps, plan.depfiles) = Default::default();
+        }
+        if toolchain.family == Family::Gcc && self.streams.terminal.is_some() {
+            tell_width(&mut plan);
+        }
+        Ok(Planned { actions: Some(actions), plans: vec![plan] })
+    }
+
+    /// A dump of Braid's, between the warnings that the driver prints before and after its own.
+    fn amid_warnings(&self, driver: &Job, dump: Vec<u8>) -> Option<Vec<u8>> {
+        let theirs = self.probe(driver).filter(|listing| listing.accepted)?.opening;
+        let is_warning =
+            |line: &&[u8]| line.contains_str("warning: ") || line.contains_str("note: ");
+        let before = theirs.lines_with_terminator().take_while(is_warning);
+        let after = theirs.lines_with_terminator().skip_while(is_warning).filter(is_warning);
+        Some(bstr::concat(before.chain([&dump[..]]).chain(after)))
+    }
+
+    fn parse(&self, words: Vec<OsString>, driver: &Job) -> Result<Args, HandOver> {
+        let _span = debug_span!("parse").entered();
+        screen::words(&words)?;
+        let args = Args::parse(words, |option, next| {
+            // The usual case needs no question, and a wrong guess shows as a mismatch.
+            let next = Path::new(next);
+            let is_input = Kind::of(next).is_some() && driver.cwd.join(next).is_file();
+            let is_whole = option.as_encoded_bytes().contains(&b'=');
+            if is_input || is_whole { 0 } else { self.arity(driver, option) }
+        });
+        screen::args(&args, &driver.cwd)?;
+        Ok(args)
+    }
+}
+
+/// gcc asks stdin for the terminal's width, and a job's stdin is empty.
+fn tell_width(plan: &mut Plan) {
+    let size = rustix::termios::tcgetwinsize(std::io::stdin());
+    if let (Ok(size), None) = (size, std::env::var_os("COLUMNS")) {
+        let width = ("COLUMNS".into(), Some(size.ws_col.to_string().into()));
+        plan.steps.iter_mut().for_each(|step| step.job.env.push(width.clone()));
+    }
+}

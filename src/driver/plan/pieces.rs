@@ -1,0 +1,67 @@
+//! Probes a command with very many sources in pieces, because the time that clang's driver takes
+//! grows with the square of their number: about 16 s for 10,000.
+
+use std::ffi::OsString;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Found;
+use crate::driver::parse::{Args, Opt};
+use crate::driver::pipeline::{Kind, Role};
+use crate::driver::probe::{Line, Listing};
+use crate::engine::Engine;
+
+/// How many sources one probe gets.
+const PIECE: usize = 200;
+
+impl Engine {
+    /// The listing of `args`, if it has many sources in a row and their pieces fit together.
+    pub(super) fn probe_in_pieces(&self, found: &Found, args: &Args) -> Option<Listing> {
+        let sources = row_of_sources(args).filter(|row| row.len() > 2 * PIECE)?;
+        // `-grecord-command-line` and its kin put the names of all the sources into each object.
+        if args.words().iter().any(|word| word.to_string_lossy().contains("record-")) {
+            return None;
+        }
+        let (before, after) = (&args.words()[..sources.start], &args.words()[sources.end..]);
+        let pieces = args.words()[sources].par_chunks(PIECE).map(|piece| {
+            let listing = self.probe(&found.driver(&[before, piece, after].concat()))?;
+            let compiles = listing.lines.iter().take_while(|it| it.words.contains(&"-cc1".into()));
+            let plain = compiles.count() == piece.len() && listing.lines.len() <= piece.len() + 1;
+            (plain && listing.accepted && listing.opening.is_empty())
+                .then_some((piece.len(), listing))
+        });
+        let pieces: Option<Vec<_>> = self.with_threads(usize::MAX, || pieces.collect());
+        let mut pieces = pieces?.into_iter();
+        let (_, mut whole) = pieces.next()?;
+        let link = whole.lines.drain(PIECE..).next();
+        whole.lines.extend(pieces.flat_map(|(count, piece)| piece.lines.into_iter().take(count)));
+        if let Some(mut link) = link {
+            let objects: Vec<_> = whole.lines.iter().map(object).collect::<Option<_>>()?;
+            let at = link.words.windows(PIECE).position(|words| words == &objects[..PIECE])?;
+            link.words.splice(at..at + PIECE, objects);
+            whole.lines.push(link);
+        }
+        Some(whole)
+    }
+}
+
+/// The places of the words that are sources, if nothing stands between them.
+fn row_of_sources(args: &Args) -> Option<Range<usize>> {
+    let inputs = args.iter().filter(|arg| arg.id == Opt::Input);
+    let is_source =
+        |word: &OsString| matches!(Kind::of(word.as_ref()), Some(Kind::Source(_, Role::Body)));
+    let places: Vec<_> =
+        inputs.map(|arg| arg.index).filter(|at| is_source(&args.words()[*at])).collect();
+    let row = *places.first()?..places.last()? + 1;
+    (row.len() == places.len()).then_some(row)
+}
+
+fn object(compile: &Line) -> Option<OsString> {
+    compile
+        .words
+        .iter()
+        .rposition(|word| word == "-o")
+        .and_then(|at| compile.words.get(at + 1))
+        .cloned()
+}

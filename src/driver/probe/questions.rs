@@ -1,0 +1,95 @@
+//! Questions put to the compiler's driver. Each is a job, so each is cached like any other.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use super::Listing;
+use crate::cache::SCRATCH;
+use crate::driver::compiler::{Compiler, Family};
+use crate::engine::Engine;
+use crate::model::job::{Job, Phase, Tool, Triple, Word};
+
+impl Compiler {
+    /// The compiler itself, run on `args`.
+    pub(crate) fn job(&self, family: Family, args: &[OsString], cwd: &Arc<Path>) -> Job {
+        // Compilers prefer this variable to asking the system, so it is set as `cd` would set it.
+        let elsewhere = std::env::current_dir().is_ok_and(|here| here != **cwd);
+        let folder = elsewhere.then(|| ("PWD".into(), Some(cwd.as_os_str().to_owned())));
+        Job {
+            phase: Phase::Input,
+            triple: Triple::new(""),
+            tool: if family == Family::Clang { Tool::ClangDriver } else { Tool::GccDriver },
+            program: self.path.clone(),
+            called: self.called.clone(),
+            args: args.iter().cloned().map(Word::Text).collect(),
+            env: folder.into_iter().collect(),
+            cwd: cwd.clone(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+        }
+    }
+}
+
+impl Engine {
+    /// What `driver` would do.
+    pub(crate) fn probe(&self, driver: &Job) -> Option<Listing> {
+        let (text, succeeded) = self.dry_run(driver, driver.texts())?;
+        Listing::parse(&text, &driver.called, succeeded)
+    }
+
+    /// How many values `option` takes, which the driver says when they are missing.
+    pub(crate) fn arity(&self, driver: &Job, option: &OsStr) -> usize {
+        let Some((text, succeeded)) = self.dry_run(driver, [option].into_iter()) else { return 0 };
+        if driver.tool == Tool::GccDriver {
+            return usize::from(!succeeded);
+        }
+        let count = text.split_once_str("is missing (expected ").and_then(|it| it.1.first());
+        count.and_then(|digit| char::from(*digit).to_digit(10)).unwrap_or(0) as usize
+    }
+
+    /// `message` as an error of clang's driver, under the name and in the colours that it would use.
+    pub(crate) fn driver_error(&self, driver: &Job, message: &str) -> Option<Vec<u8>> {
+        const PROVOKED: &str = "argument to '-Xlinker' is missing (expected 1 value)";
+        let about_looks = |word: &&OsStr| {
+            let word = word.as_encoded_bytes();
+            word.starts_with(b"-f") && word.contains_str("diagnostics")
+        };
+        let words = driver.texts().filter(about_looks).chain([OsStr::new("-Xlinker")]);
+        let (text, _) = self.dry_run(driver, words)?;
+        let line = text.lines_with_terminator().find(|line| line.contains_str(PROVOKED))?;
+        Some(line.replace(PROVOKED, message))
+    }
+
+    fn dry_run<'a>(
+        &self,
+        driver: &Job,
+        words: impl Iterator<Item = &'a OsStr>,
+    ) -> Option<(Vec<u8>, bool)> {
+        let _span = tracing::debug_span!("probe").entered();
+        let words = std::iter::once(OsStr::new("-###")).chain(words);
+        let probe = Job {
+            args: words.map(|word| Word::Text(word.to_owned())).collect(),
+            // gcc would report on make's jobserver, which differs from run to run.
+            env: [&driver.env[..], &[("MAKEFLAGS".into(), None)]].concat(),
+            triple: driver.triple.clone(),
+            program: driver.program.clone(),
+            called: driver.called.clone(),
+            cwd: driver.cwd.clone(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            ..*driver
+        };
+        let done = self.perform(&probe, None, false);
+        // A fresh answer then names its temporaries as a stored one does.
+        let text = match self.scratch.existing() {
+            Some(folder) => {
+                done.printed.stderr.replace(folder.as_os_str().as_encoded_bytes(), SCRATCH)
+            }
+            None => done.printed.stderr,
+        };
+        Some((text, done.status.ok()?.code()? == 0))
+    }
+}

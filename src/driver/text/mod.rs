@@ -1,0 +1,3 @@
+//! The texts that compilers write.
+
+pub(crate) mod depfile;

@@ -1,0 +1,101 @@
+//! Stage 4, Translate: bindings to jobs. The words come from the compiler's own plan; a plan that
+//! does not match the bindings is refused.
+
+mod depfiles;
+mod order;
+mod words;
+
+use std::path::PathBuf;
+
+pub use depfiles::SharedDepfile;
+
+use crate::driver::HandOver;
+use crate::driver::bind::Bindings;
+use crate::driver::compiler::Compiler;
+use crate::driver::parse::Args;
+use crate::driver::probe::Listing;
+use crate::model::job::{Job, Phase};
+
+/// A job and its place among the jobs of its command. Other steps are named by their index.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// What to run.
+    pub job: Job,
+    /// The steps that must succeed first.
+    pub needs: Vec<usize>,
+    /// The steps that must end first, however they end, because they touch the same files.
+    pub after: Vec<usize>,
+    /// The same action on earlier architectures. If one fails, the compiler never gets to this.
+    pub twins: Vec<usize>,
+    /// The source that its chain starts from.
+    pub origin: PathBuf,
+    /// Whether the compiler removes the main output when this job fails.
+    pub removes_output: bool,
+    /// Whether the compiler runs it in a pipe with another job, under `-pipe`.
+    pub piped: bool,
+}
+
+/// Everything needed to give the result of one compiler command.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The command as it stands, for when the real compiler has to run it.
+    pub whole: Job,
+    /// Why it has to, if it does. The only step is then the whole command.
+    pub handed_over: Option<HandOver>,
+    /// The jobs, in the order in which the compiler would run them.
+    pub steps: Vec<Step>,
+    /// What the driver prints before the first job.
+    pub opening: Vec<u8>,
+    /// What it prints after the last, if all succeeded.
+    pub closing: Vec<u8>,
+    /// The depfiles that several jobs would write.
+    pub depfiles: Vec<SharedDepfile>,
+}
+
+/// What Translate needs besides the bindings and the listing.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting<'a> {
+    /// The command's options.
+    pub args: &'a Args,
+    /// Its compiler.
+    pub compiler: &'a Compiler,
+    /// The command as a job.
+    pub whole: &'a Job,
+    /// The folder that the listing's temporaries are in.
+    pub temp_dir: &'a str,
+    /// A number that no other command of the build has, to keep temporaries apart.
+    pub serial: usize,
+}
+
+impl Plan {
+    /// Gives each binding the words of its line in `listing`.
+    pub fn new(bindings: &Bindings, listing: Listing, setting: Setting) -> Result<Self, HandOver> {
+        let mut names = words::TempNames::new(setting.serial);
+        let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
+        let depfiles = depfiles::share(&mut steps, &mut names);
+        order::keep_serial_results(&mut steps);
+        let Listing { opening, closing, .. } = listing;
+        let whole = setting.whole.clone();
+        Ok(Self { whole, handed_over: None, steps, opening, closing, depfiles })
+    }
+
+    /// The plan that leaves `whole` to the real compiler.
+    pub fn handing_over(whole: Job, reason: HandOver) -> Self {
+        let step = Step::new(Job { phase: Phase::Compile, ..whole.clone() }, PathBuf::new());
+        Self {
+            whole,
+            handed_over: Some(reason),
+            steps: vec![step],
+            opening: Vec::new(),
+            closing: Vec::new(),
+            depfiles: Vec::new(),
+        }
+    }
+}
+
+impl Step {
+    fn new(job: Job, origin: PathBuf) -> Self {
+        let (needs, after, twins) = Default::default();
+        Self { job, needs, after, twins, origin, removes_output: false, piped: false }
+    }
+}

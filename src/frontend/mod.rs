@@ -1,0 +1,3 @@
+//! The ways of describing a build to Braid.
+
+pub mod database;

@@ -1,0 +1,91 @@
+//! What became of a build's jobs: the plain data behind reports, graphs, traces and `explain`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::job::{Phase, Triple};
+
+/// How a job ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Its tool ran on this machine and succeeded.
+    Ran,
+    /// Its result came from the local cache.
+    Cached,
+    /// Its result came from a server's cache or workers.
+    Remote,
+    /// Its tool failed.
+    Failed,
+    /// It was not needed or not reached: a dry run, an earlier failure or an interrupt.
+    Skipped,
+}
+
+/// What a job took when it ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Wall time.
+    pub time: Duration,
+    /// Peak resident memory in bytes.
+    pub memory: u64,
+}
+
+/// What a job wrote to its two streams.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Printed {
+    /// Standard output. Empty when both streams lead to one place.
+    pub stdout: Vec<u8>,
+    /// Standard error, with standard output woven in when both lead to one place.
+    pub stderr: Vec<u8>,
+}
+
+impl Printed {
+    /// Whether the job was silent.
+    pub fn is_empty(&self) -> bool {
+        self.stdout.is_empty() && self.stderr.is_empty()
+    }
+}
+
+/// One job of a finished or planned build.
+#[derive(Clone, Debug)]
+pub struct JobRecord {
+    /// The phase that users know the job by.
+    pub phase: Phase,
+    /// Its target.
+    pub triple: Triple,
+    /// Its declared inputs, as users know them.
+    pub inputs: Vec<PathBuf>,
+    /// Its declared outputs, as users know them.
+    pub outputs: Vec<PathBuf>,
+    /// The jobs that it waited for, as indices into [`BuildRecord::jobs`].
+    pub after: Vec<usize>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Why it ran, or why it was skipped.
+    pub reason: Option<String>,
+    /// Why its result could not be cached, if it ran with the cache on and was not stored.
+    pub not_stored: Option<String>,
+    /// The time that the scheduler expected it to take.
+    pub estimate: Duration,
+    /// When it started, counted from the start of the build.
+    pub start: Duration,
+    /// How long it took.
+    pub time: Duration,
+    /// The worker that did it, counted from 0.
+    pub lane: usize,
+}
+
+/// A finished or planned build.
+#[derive(Clone, Debug, Default)]
+pub struct BuildRecord {
+    /// The name of the reason for which the real compiler got the command, if it did.
+    pub handed_over: Option<String>,
+    /// The jobs, in the order in which the compiler would run them.
+    pub jobs: Vec<JobRecord>,
+    /// How many jobs could run at once.
+    pub slots: usize,
+    /// Wall time of the whole build.
+    pub time: Duration,
+}

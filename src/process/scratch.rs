@@ -1,0 +1,75 @@
+//! The private folder for a build's temporaries, and the real paths of a job's words.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use tempfile::TempDir;
+
+use crate::model::job::{File, Job, Word};
+
+/// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
+#[derive(Default)]
+pub struct Scratch {
+    made: OnceLock<Result<TempDir, io::ErrorKind>>,
+    announce: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl Scratch {
+    /// Calls `announce` before the folder is made.
+    pub(crate) fn announced_to(announce: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { made: OnceLock::new(), announce: Some(Box::new(announce)) }
+    }
+
+    /// The folder's absolute path.
+    pub fn dir(&self) -> io::Result<&Path> {
+        let made = self.made.get_or_init(|| {
+            self.announce.iter().for_each(|announce| announce());
+            let mut builder = tempfile::Builder::new();
+            builder.prefix("braid-").permissions(PermissionsExt::from_mode(0o700));
+            // The compilers, too, pass over a TMPDIR that they cannot use.
+            builder.tempdir().or_else(|_| builder.tempdir_in("/tmp")).map_err(|error| error.kind())
+        });
+        made.as_ref().map(TempDir::path).map_err(|kind| (*kind).into())
+    }
+
+    /// The folder's path, if anything has needed it yet.
+    pub fn existing(&self) -> Option<&Path> {
+        self.made.get()?.as_ref().ok().map(TempDir::path)
+    }
+
+    /// The absolute path of one of `job`'s files.
+    pub fn locate(&self, job: &Job, file: &File) -> io::Result<PathBuf> {
+        match file {
+            File::Named(path) => Ok(job.cwd.join(path)),
+            File::Temp(name) => self.place(name),
+        }
+    }
+
+    fn place(&self, name: &Path) -> io::Result<PathBuf> {
+        let dir = self.dir()?;
+        if let Some(folder) = name.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+            std::fs::create_dir_all(dir.join(folder))?;
+        }
+        Ok(dir.join(name))
+    }
+
+    /// The whole command line of `job`, `argv[0]` included.
+    pub fn argv(&self, job: &Job) -> io::Result<Vec<OsString>> {
+        let spell = |file: &File| match file {
+            File::Named(path) => Ok(path.clone().into_os_string()),
+            File::Temp(_) => self.locate(job, file).map(PathBuf::into_os_string),
+        };
+        let words = job.args.iter().map(|word| match word {
+            Word::Text(text) => Ok(text.clone()),
+            Word::Input(index) => spell(&job.inputs[*index]),
+            Word::Output(index) => spell(&job.outputs[*index]),
+            Word::Private { prefix, name } => {
+                Ok(OsString::from_iter([prefix.as_os_str(), self.place(name)?.as_os_str()]))
+            }
+        });
+        std::iter::once(Ok(job.called.clone())).chain(words).collect()
+    }
+}
