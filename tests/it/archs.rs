@@ -32,14 +32,14 @@ fn apple_targets_give_fat_files() {
             run.assert_success().report.jobs.iter().filter(|it| it.action == "lipo").count(),
             3
         );
-        sandbox.same(&format!("{cc} -fuse-ld=lld a.c main.c -o app")).assert_success();
-        sandbox.same(&format!("{cc} -fuse-ld=lld a.o main.o -o linked")).assert_success();
-        sandbox.same(&format!("{cc} -fuse-ld=lld -dynamiclib a.c -o liba.dylib")).assert_success();
-        sandbox.same(&format!("{cc} -fsyntax-only warn.c")).assert_success();
-        sandbox.same(&format!("{cc} -save-temps -c a.c")).assert_success();
-        sandbox.same(&format!("{cc} -fuse-ld=lld main.c -o unresolved"));
+        sandbox.same(&format!("{cc} -fuse-ld=lld a.c main.c -o app"));
+        sandbox.same(&format!("{cc} -fuse-ld=lld a.o main.o -o linked"));
+        sandbox.same(&format!("{cc} -fuse-ld=lld -dynamiclib a.c -o liba.dylib"));
+        sandbox.same(&format!("{cc} -fsyntax-only warn.c"));
+        sandbox.same(&format!("{cc} -save-temps -c a.c"));
+        sandbox.same_failure(&format!("{cc} -fuse-ld=lld main.c -o unresolved"));
         let one = format!("{compiler} {} -fuse-ld=lld a.c main.c -o thin", apple_flags());
-        sandbox.same(&one).assert_success();
+        sandbox.same(&one);
     }
 }
 
@@ -63,10 +63,10 @@ fn only_the_first_slice_reports_its_errors() {
         let (sandbox, cc) = mac(compiler, true);
         sandbox.write("late.c", "#warning both\n#ifdef __x86_64__\n#error second\n#endif\n");
         sandbox.write("bad.o", "old");
-        let run = sandbox.same(&format!("{cc} -c bad.c late.c a.c"));
+        let run = sandbox.same_failure(&format!("{cc} -c bad.c late.c a.c"));
         assert_eq!(run.errors().matches("'nothing'").count(), 1);
-        sandbox.same(&format!("{cc} -fuse-ld=lld bad.c a.c main.c"));
-        sandbox.same(&format!("{cc} -save-temps -c bad.c"));
+        sandbox.same_failure(&format!("{cc} -fuse-ld=lld bad.c a.c main.c"));
+        sandbox.same_failure(&format!("{cc} -save-temps -c bad.c"));
     }
 }
 
@@ -79,7 +79,7 @@ fn xarch_reaches_one_slice() {
             "#if defined X != defined __aarch64__\n#error wrong slice\n#endif\nint x;\n",
         );
         let line = format!("{cc} -Xarch_arm64 -DX -Xarch_arm64 -includearm.h -c x.c");
-        sandbox.same(&line).assert_success();
+        sandbox.same(&line);
         sandbox.write("arm.h", "int more;\n");
         let run = sandbox.same(&line);
         let outcomes: Vec<_> = run.report.jobs.iter().map(|job| &*job.outcome).collect();
@@ -113,7 +113,7 @@ fn llvm_lipo_stands_in_for_lipo() {
     for compiler in CLANGS {
         let ((with, cc), (without, _)) = (mac(compiler, true), mac(compiler, false));
         let line = format!("{cc} -fuse-ld=lld a.c main.c -o app");
-        assert!(!without.oracle(&line).status.success(), "this machine has a lipo");
+        assert!(!without.trial(&line).status.success(), "this machine has a lipo");
         let fat = |run: crate::support::Run| run.files[std::path::Path::new("app")].clone();
         assert!(fat(without.braid(&line)) == fat(with.oracle(&line)));
         without.braid(&format!("{line} -g")).assert_own().assert_success();
@@ -170,7 +170,7 @@ fn a_pass_plugin_gets_its_options() {
         let line = format!(
             "clang-{version} -fpass-plugin=./greet.so -mllvm -greeting=hello -c a.c main.c"
         );
-        assert_eq!(sandbox.oracle(&line).status.success(), version == 22);
+        assert_eq!(sandbox.trial(&line).status.success(), version == 22);
         assert_eq!(sandbox.braid(&line).assert_all("ran").errors(), "hello\nhello\n");
     }
 }

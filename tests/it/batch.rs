@@ -35,10 +35,10 @@ fn builds_every_entry_as_its_command_would() {
         "mkdir -p new/deep deps; clang-19 -c warn.c -o new/deep/warn.o -MD -MF deps/warn.d; gcc-12 -c a.c; \
          clang-14 -c main.c; gcc-12 -c pre.i; cd 'sp ace'; clang-22 -g -c é.c",
     );
-    let cold = sandbox.oracle("braid build");
+    let cold = sandbox.trial("braid build");
     assert_eq!(cold.assert_same(&oracle).count("ran"), 6);
     assert_eq!(cold.report.jobs[5].reason.as_deref(), Some("handed over: unknown-compiler"));
-    let warm = sandbox.oracle("cd out && braid build ../compile_commands.json");
+    let warm = sandbox.trial("cd out && braid build ../compile_commands.json");
     assert_eq!(warm.assert_same(&oracle).count("cached"), 5);
 }
 
@@ -88,7 +88,7 @@ fn builds_backwards(sandbox: &Sandbox, lines: &[(&str, &str)]) -> Run {
     save(sandbox, &lines.iter().rev().copied().collect::<Vec<_>>());
     let script: Vec<_> = lines.iter().map(|(_, line)| *line).collect();
     let oracle = sandbox.oracle(&script.join(" && "));
-    let run = sandbox.oracle("braid build");
+    let run = sandbox.trial("braid build");
     run.assert_like(&oracle).assert_own().assert_success();
     run
 }
@@ -100,7 +100,7 @@ fn an_entry_runs_after_the_header_that_it_uses() {
     let make = ("a.h", "clang-19 -x c-header a.h -o out/a.pch");
     let by_cmake = "clang-19 -Xclang -include-pch -Xclang out/a.pch -c use.c";
     builds_backwards(&sandbox, &[make, ("use.c", by_cmake)]).assert_all("ran");
-    assert_eq!(outputs(&sandbox.oracle("braid build . use.c")), ["out/a.pch", "use.o"]);
+    assert_eq!(outputs(&sandbox.trial("braid build . use.c")), ["out/a.pch", "use.o"]);
     let make = ("a.h", "clang-19 a.h -o out/only.h.pch");
     builds_backwards(&sandbox, &[make, ("use.c", "clang-19 -include out/only.h -c use.c")]);
     let make = ("a.h", "gcc-12 -c a.h -o out/only.h.gch");

@@ -1,6 +1,6 @@
 //! Ordinary commands on every compiler: Braid takes each apart and gives the compiler's result.
 
-use crate::support::{CLANGS, COMPILERS, Sandbox, cxx};
+use crate::support::{CLANGS, COMPILERS, Run, Sandbox, cxx};
 
 pub fn project() -> Sandbox {
     Sandbox::new(&[
@@ -25,18 +25,28 @@ pub fn project() -> Sandbox {
         ("pre.i", "int pre(void) { return 1; }\n"),
         ("code.txt", "int text(void) { return 3; }\n"),
         ("sp ace/é.c", "int spaced(void) { return 4; }\n"),
+        ("overlay.yaml", "{\"version\": 0, \"roots\": []}\n"),
         ("out/.keep", ""),
     ])
 }
 
-/// Checks each line on an empty cache and then on a full one, from the same files.
+/// Checks each line, which must succeed, on an empty cache and then on a full one.
 pub fn check(compilers: &[impl AsRef<str>], lines: &[&str]) {
+    check_against(Sandbox::oracle, compilers, lines);
+}
+
+/// The same for lines that must fail.
+fn check_failure(compilers: &[impl AsRef<str>], lines: &[&str]) {
+    check_against(Sandbox::failing_oracle, compilers, lines);
+}
+
+fn check_against(oracle: fn(&Sandbox, &str) -> Run, compilers: &[impl AsRef<str>], lines: &[&str]) {
     for compiler in compilers {
         for line in lines {
             let (sandbox, line) = (project(), format!("{} {line}", compiler.as_ref()));
-            let oracle = sandbox.oracle(&line);
-            sandbox.oracle(&format!("braid {line}")).assert_same(&oracle).assert_own();
-            sandbox.braid(&line).assert_same(&oracle).assert_own();
+            let oracle = oracle(&sandbox, &line);
+            sandbox.trial(&format!("braid {line}")).assert_same(&oracle).assert_own();
+            sandbox.same_as(&oracle);
         }
     }
 }
@@ -80,15 +90,15 @@ fn links_objects_libraries_and_bitcode() {
     for compiler in COMPILERS {
         let sandbox = project();
         sandbox.sh(&format!("{compiler} -c -fPIC a.c main.c && ar rc liba.a a.o")).assert_success();
-        sandbox.same(&format!("{compiler} main.o a.o -o one")).assert_success();
-        sandbox.same(&format!("{compiler} main.c -L . -l a -o two")).assert_success();
-        sandbox.same(&format!("{compiler} -r main.o liba.a -o both.o")).assert_success();
-        sandbox.same(&format!("{compiler} -c a.c main.o -lm")).assert_success();
+        sandbox.same(&format!("{compiler} main.o a.o -o one"));
+        sandbox.same(&format!("{compiler} main.c -L . -l a -o two"));
+        sandbox.same(&format!("{compiler} -r main.o liba.a -o both.o"));
+        sandbox.same(&format!("{compiler} -c a.c main.o -lm"));
         if compiler.starts_with("clang") {
-            sandbox.same(&format!("{compiler} -c -emit-llvm a.c")).assert_success();
-            sandbox.same(&format!("{compiler} -S -emit-llvm main.c")).assert_success();
-            sandbox.same(&format!("{compiler} -O1 a.bc main.ll -o three")).assert_success();
-            sandbox.same(&format!("{compiler} -c -save-temps a.bc -o out/a.o")).assert_success();
+            sandbox.same(&format!("{compiler} -c -emit-llvm a.c"));
+            sandbox.same(&format!("{compiler} -S -emit-llvm main.c"));
+            sandbox.same(&format!("{compiler} -O1 a.bc main.ll -o three"));
+            sandbox.same(&format!("{compiler} -c -save-temps a.bc -o out/a.o"));
         }
     }
 }
@@ -119,7 +129,7 @@ fn builds_modules() {
             "-c m.cppm -fmodule-output=m.pcm",
             "use.cpp -fmodule-file=m=m.pcm m.o -o app",
         ] {
-            sandbox.same(&format!("{compiler} -std=c++20 {line}")).assert_success();
+            sandbox.same(&format!("{compiler} -std=c++20 {line}"));
         }
     }
 }
@@ -129,11 +139,11 @@ fn keeps_and_splits_phases_on_request() {
     let lines = [
         "-save-temps a.c u.S main.c -o app",
         "-save-temps=obj -c a.c -o out/a.o",
-        "-save-temps -c bad.c a.c",
         "-no-integrated-cpp -c a.c",
         "-pipe a.c u.S warn.c main.c -o app",
     ];
     check(&COMPILERS, &lines);
+    check_failure(&COMPILERS, &["-save-temps -c bad.c a.c"]);
     check(&["gcc-12"], &["-pipe -g -c a.c u.S"]);
     let lines = [
         "-fno-integrated-as a.c u.S s.s main.c -o app",
@@ -163,7 +173,7 @@ fn passes_options_through() {
         "-target riscv64-unknown-elf -c a.c",
         "-O2 -Xclang -disable-O0-optnone -mllvm -inline-threshold=5 -c a.c",
         "-g -grecord-command-line -frecord-command-line -c a.c",
-        "-c a.c -ivfsoverlay nowhere -resource-dir out -sectcreate x y z",
+        "-c a.c -ivfsoverlay overlay.yaml -resource-dir out -sectcreate x y z",
         "-c -- a.c",
     ];
     check(&CLANGS, &lines);
@@ -187,7 +197,7 @@ fn reads_configuration_files() {
         sandbox.write("cfg/my.cfg", "# -c is only a comment here\n-O1 \\\n -DX\n@more.cfg\n");
         sandbox.write("cfg/more.cfg", "-fno-integrated-as\r\n");
         let run = sandbox.same(&format!("{compiler} --config cfg/my.cfg a.c main.c -o app"));
-        assert_eq!(run.assert_success().report.jobs.len(), 5);
+        assert_eq!(run.report.jobs.len(), 5);
     }
 }
 
@@ -204,8 +214,8 @@ fn failures_are_the_compilers() {
         "-MD -c lost.c",
         "a.c main.c -lnowhere",
     ];
-    check(&COMPILERS, &lines);
-    check(&CLANGS, &["-fcolor-diagnostics main.c", "-fno-integrated-as -c wrong.s"]);
+    check_failure(&COMPILERS, &lines);
+    check_failure(&CLANGS, &["-fcolor-diagnostics main.c", "-fno-integrated-as -c wrong.s"]);
 }
 
 #[test]
@@ -221,7 +231,7 @@ fn diagnostics_come_whole_and_in_order() {
     for compiler in ["clang-19", "gcc-12"] {
         let oracle = sandbox.oracle(&format!("{compiler} -c ?.c"));
         sandbox
-            .oracle(&format!("braid -j8 {compiler} -c ?.c"))
+            .trial(&format!("braid -j8 {compiler} -c ?.c"))
             .assert_same(&oracle)
             .assert_all("ran");
         sandbox.same(&format!("{compiler} -E ?.c 2>&1"));
@@ -232,9 +242,7 @@ fn diagnostics_come_whole_and_in_order() {
 fn a_command_with_hundreds_of_sources_is_probed_in_pieces() {
     let sandbox = project();
     (0..401).for_each(|n| sandbox.write(&format!("many/{n}.c"), format!("int n{n} = {n};\n")));
-    let line = "clang-19 -Wl,-z,now a.c main.c many/*.c -lm -o app";
-    let oracle = sandbox.oracle(line);
-    sandbox.braid(line).assert_same(&oracle).assert_own().assert_success();
+    sandbox.same("clang-19 -Wl,-z,now a.c main.c many/*.c -lm -o app");
     let log = sandbox.sh("BRAID_LOG=debug braid clang-19 -c many/*.c");
     assert_eq!(
         log.assert_all("cached")

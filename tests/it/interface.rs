@@ -1,26 +1,25 @@
 //! The command line: Braid's options and settings, the dumps, and what it leaves to the compiler.
 
 use crate::driver::project;
-use crate::support::{CLANGS, COMPILERS, Sandbox, apple_flags};
+use crate::support::{CLANGS, COMPILERS, Run, Sandbox, apple_flags};
 
 #[track_caller]
-fn handed_over(sandbox: &Sandbox, line: &str, reason: &str) {
-    let oracle = sandbox.oracle(line);
-    let run = sandbox.oracle(&format!("braid {line}"));
-    assert_eq!(run.assert_same(&oracle).report.handed_over.as_deref(), Some(reason), "{line}");
+fn handed_over(sandbox: &Sandbox, oracle: &Run, reason: &str) {
+    let line = &oracle.command;
+    let run = sandbox.trial(&format!("braid {line}"));
+    assert_eq!(run.assert_same(oracle).report.handed_over.as_deref(), Some(reason), "{line}");
 }
 
 #[test]
 fn questions_get_the_compilers_answers() {
     let sandbox = project();
     for compiler in COMPILERS {
-        for line in
-            ["--version", "-v", "-### a.c main.c", "-print-search-dirs", "-dumpmachine", "-O2"]
-        {
-            handed_over(&sandbox, &format!("{compiler} {line}"), "query");
+        for line in ["--version", "-v", "-### a.c main.c", "-print-search-dirs", "-dumpmachine"] {
+            handed_over(&sandbox, &sandbox.oracle(&format!("{compiler} {line}")), "query");
         }
+        handed_over(&sandbox, &sandbox.failing_oracle(&format!("{compiler} -O2")), "query");
     }
-    handed_over(&sandbox, "clang-19 -cc1 -emit-obj a.c", "internal-tool");
+    handed_over(&sandbox, &sandbox.oracle("clang-19 -cc1 -emit-obj a.c"), "internal-tool");
 }
 
 #[test]
@@ -48,7 +47,7 @@ fn what_braid_cannot_see_through_has_a_named_reason() {
         ("gcc-12 -c a.c '-DX=1\n'", "unreadable-arguments"),
         ("gcc-12 -c a.c -include /dev/stdin < a.h", "input-is-a-stream"),
     ] {
-        handed_over(&sandbox, line, reason);
+        handed_over(&sandbox, &sandbox.oracle(line), reason);
     }
 }
 
@@ -64,10 +63,8 @@ fn bad_input_gets_the_compilers_error() {
             "-c a.c @missing",
         ] {
             let line = format!("{compiler} {line}");
-            let oracle = sandbox.oracle(&line);
-            assert!(
-                !sandbox.oracle(&format!("braid {line}")).assert_same(&oracle).status.success()
-            );
+            let oracle = sandbox.failing_oracle(&line);
+            sandbox.trial(&format!("braid {line}")).assert_same(&oracle);
         }
     }
 }
@@ -128,11 +125,7 @@ fn the_compiler_need_not_be_named() {
         sandbox.set("BRAID_CC", compiler);
         let oracle =
             sandbox.oracle(&format!("{} -O1 t.cpp main.cc", crate::support::cxx(compiler)));
-        sandbox
-            .oracle("braid -O1 t.cpp main.cc")
-            .assert_same(&oracle)
-            .assert_own()
-            .assert_success();
+        sandbox.trial("braid -O1 t.cpp main.cc").assert_same(&oracle).assert_own().assert_success();
     }
 }
 

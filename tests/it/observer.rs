@@ -98,7 +98,7 @@ fn records_every_path_that_strace_shows() {
     ]);
     let runner = Runner::new(true);
     for line in lines {
-        sandbox.oracle(&format!("strace -fiqq -e trace=%file -o ../trace {line}")).assert_success();
+        sandbox.trial(&format!("strace -fiqq -e trace=%file -o ../trace {line}")).assert_success();
         let finished = observe(&runner, &sandbox, &line, true);
         assert!(finished.status.success() && finished.warm, "`{line}`: {finished:?}");
         let seen = finished.observed.unwrap_or_else(|reason| panic!("`{line}` {reason}"));

@@ -31,7 +31,7 @@ fn compare(sandbox: &Sandbox, build: &str, at_least: usize) {
     let oracle = sandbox.oracle(&format!("L=; {build}"));
     assert!(objects(oracle.assert_success()).len() >= at_least);
     let launched = format!("unset BRAID_REPORT; L=braid; {build}");
-    assert!(objects(sandbox.oracle(&launched).assert_success()) == objects(&oracle));
+    assert!(objects(sandbox.trial(&launched).assert_success()) == objects(&oracle));
     let (stored, restored) = tally(sandbox);
     assert!(stored >= at_least, "only {stored} jobs were stored");
     assert!(objects(sandbox.sh(&launched).assert_success()) == objects(&oracle));
@@ -161,12 +161,9 @@ fn a_link_finds_the_compiler_behind_it() {
     for line in ["gcc-12 -flto warn.c a.c main.c -lm", "clang-19 -c warn.c -lm"] {
         let oracle = sandbox.oracle(line);
         for start in ["PATH=$PWD/../one:$PWD/../two:$PATH ", "../one/"] {
-            sandbox.oracle(&format!("{start}{line}")).assert_same(&oracle).assert_own();
+            sandbox.trial(&format!("{start}{line}")).assert_same(&oracle).assert_own();
         }
-        sandbox
-            .oracle(&format!("PATH=../one:$PATH braid {line}"))
-            .assert_same(&oracle)
-            .assert_own();
+        sandbox.trial(&format!("PATH=../one:$PATH braid {line}")).assert_same(&oracle).assert_own();
     }
     let alone = sandbox.sh("PATH=../one:../two gcc-12 -c a.c");
     assert!(!alone.status.success() && alone.errors().contains("but Braid's own link"));
@@ -185,7 +182,7 @@ fn braid_sits_before_or_behind_ccache() {
             "CCACHE_RECACHE=1 PATH=$PWD/../ccache:$PWD/../braid:$PATH",
             "CCACHE_RECACHE=1 CCACHE_PREFIX=braid ccache",
         ] {
-            sandbox.oracle(&format!("{start} {line}")).assert_same(&oracle).assert_own();
+            sandbox.trial(&format!("{start} {line}")).assert_same(&oracle).assert_own();
         }
     }
 }

@@ -26,7 +26,7 @@ fn build(sandbox: &Sandbox, checkout: usize, folder: &str, command: &str) -> Run
     let enter = format!(r#"TOP="$PWD/{}"; cd "$TOP{folder}" &&"#, CHECKOUTS[checkout]);
     let oracle = sandbox.oracle(&format!("{enter} {command}"));
     let run = sandbox.sh(&format!("{enter} braid {command}"));
-    run.assert_success().assert_same(&oracle).assert_own();
+    run.assert_same(&oracle).assert_own();
     run
 }
 
@@ -162,7 +162,7 @@ fn a_depfile_wraps_where_the_compiler_would_at_any_length_of_the_root() {
             let command = format!(r#"{cc} -Inear -I"$PWD/far" -MMD -MP {targets} -c a.c"#);
             let oracle = sandbox.oracle(&format!("cd '{top}' && {command}"));
             let run = sandbox.sh(&format!("cd '{top}' && braid {command}"));
-            run.assert_success().assert_same(&oracle);
+            run.assert_same(&oracle);
             assert_eq!(run.report.jobs[0].outcome == "cached", length > 1, "{cc} in {top}");
         }
     }

@@ -15,13 +15,14 @@ fn the_serial_winner_writes_a_shared_file() {
         sandbox.write("r/x.c", "error\n");
         for line in [
             "-c p/x.c q/x.c",
-            "-c r/x.c q/x.c",
             "-MD p/x.c a.c main.c -o app",
-            "-MD a.c lost.c -o app",
             "-fstack-usage p/x.c q/x.c a.c main.c -o app",
             "-c -MD -MF all.d p/x.c a.c",
         ] {
             sandbox.same(&format!("{compiler} {line}"));
+        }
+        for line in ["-c r/x.c q/x.c", "-MD a.c lost.c -o app"] {
+            sandbox.same_failure(&format!("{compiler} {line}"));
         }
     }
 }
@@ -39,9 +40,9 @@ fn each_gcc_job_has_its_own_temporary() {
 fn a_failure_spares_the_other_files_and_the_link() {
     for compiler in COMPILERS {
         let sandbox = project();
-        let run = sandbox.same(&format!("{compiler} -c bad.c a.c"));
+        let run = sandbox.same_failure(&format!("{compiler} -c bad.c a.c"));
         assert!(sandbox.path("a.o").exists() && run.status.code() == Some(1));
-        let run = sandbox.same(&format!("{compiler} bad.c a.c main.c"));
+        let run = sandbox.same_failure(&format!("{compiler} bad.c a.c main.c"));
         assert_eq!(run.report.jobs.last().unwrap().outcome, "skipped");
     }
 }
@@ -54,7 +55,7 @@ fn an_old_result_goes_or_stays_as_with_each_compiler() {
         {
             let sandbox = project();
             ["bad.o", "bad.s", "wrong.o", "a.out"].iter().for_each(|old| sandbox.write(old, "old"));
-            sandbox.same(&format!("{compiler} {line}"));
+            sandbox.same_failure(&format!("{compiler} {line}"));
             if line == "-c bad.c" {
                 assert_eq!(sandbox.path("bad.o").exists(), compiler.starts_with("gcc"));
             }
@@ -75,7 +76,7 @@ fn a_driver_warning_is_printed_once() {
     check(&COMPILERS, &["-c a.c main.c -lm -L.", "-c a.c out/.keep"]);
     for compiler in CLANGS {
         let (sandbox, line) = (project(), format!("{compiler} -Werror -c a.c -lm"));
-        let oracle = sandbox.oracle(&line);
+        let oracle = sandbox.failing_oracle(&line);
         for _ in 0..2 {
             let run = sandbox.braid(&line);
             assert_eq!(run.assert_same(&oracle).errors().matches("error:").count(), 1);
@@ -94,26 +95,31 @@ fn colours_and_width_are_the_compilers() {
         sandbox.set("TERM", "xterm");
         sandbox
             .write("wide.c", format!("int w(void) {{ return {} nothing; }}\n", "1 + ".repeat(60)));
-        for (line, columns) in
-            [("-c warn.c", 80), ("-c warn.c -lm", 80), ("-c wide.c", 50), ("main.c", 80)]
-        {
+        let cases = [
+            ("-c warn.c", 80, true),
+            ("-c warn.c -lm", 80, true),
+            ("-c wide.c", 50, false),
+            ("main.c", 80, false),
+        ];
+        for (line, columns, succeeds) in cases {
+            let bare = if succeeds { Sandbox::oracle } else { Sandbox::failing_oracle };
             let on_terminal =
                 |line: &str| format!("script -qec 'stty cols {columns}; {line}' /dev/null");
             let line = format!("{compiler} {line}");
-            let oracle = sandbox.oracle(&on_terminal(&line));
+            let oracle = bare(&sandbox, &on_terminal(&line));
             assert!(line.ends_with("main.c") || oracle.output().contains("\x1b["));
             for _ in 0..2 {
                 sandbox
-                    .oracle(&on_terminal(&format!("braid {line}")))
+                    .trial(&on_terminal(&format!("braid {line}")))
                     .assert_same(&oracle)
                     .assert_own();
             }
-            sandbox.same(&line);
+            sandbox.same_as(&bare(&sandbox, &line));
         }
     }
     let (sandbox, line) = (project(), "gcc-12 -fcolor-diagnostics -c warn.c");
-    let oracle = sandbox.oracle(line);
-    assert!(!sandbox.braid(line).assert_same(&oracle).status.success());
+    let oracle = sandbox.failing_oracle(line);
+    sandbox.braid(line).assert_same(&oracle);
 }
 
 #[test]
@@ -122,11 +128,11 @@ fn response_files_nest_and_quote() {
         let sandbox = project();
         sandbox.write("outer", "-O1 @out/inner\r\n\"sp ace/é.c\"\r\n-o 'my app'\r\n");
         sandbox.write("out/inner", "a.c -Iout main.c\r\n-DQ=\\\"a\\ b\\\"\r\n");
-        sandbox.same(&format!("{compiler} @outer")).assert_success();
+        sandbox.same(&format!("{compiler} @outer"));
     }
     let sandbox = project();
     sandbox.write("marked", "\u{feff}-c a.c");
-    sandbox.same("clang-19 @marked").assert_success();
+    sandbox.same("clang-19 @marked");
 }
 
 #[test]
@@ -141,7 +147,7 @@ fn a_link_line_past_the_systems_limit_works() {
             3000
         };
         sandbox.write("long", format!("{}liba.a\n", "./".repeat(500)).repeat(words));
-        sandbox.same(&format!("{compiler} main.c @long -o app")).assert_success();
+        sandbox.same(&format!("{compiler} main.c @long -o app"));
     }
 }
 
@@ -166,21 +172,17 @@ fn devices_and_pipes_are_written_through() {
             let oracle = sandbox.oracle(&through(""));
             assert!(!oracle.stdout.is_empty());
             for _ in 0..2 {
-                sandbox
-                    .oracle(&through("braid"))
-                    .assert_same(&oracle)
-                    .assert_own()
-                    .assert_success();
+                sandbox.trial(&through("braid")).assert_same(&oracle).assert_own().assert_success();
             }
         }
     }
 }
 
 fn died(sandbox: &Sandbox, line: &str) {
-    let oracle = sandbox.oracle(line);
+    let oracle = sandbox.failing_oracle(line);
     for _ in 0..2 {
-        let run = sandbox.oracle(&format!("braid {line}"));
-        assert!(!run.assert_same(&oracle).status.success());
+        let run = sandbox.trial(&format!("braid {line}"));
+        run.assert_same(&oracle);
         assert_eq!(run.report.handed_over.as_deref(), Some("tool-died"));
     }
 }
@@ -203,8 +205,8 @@ fn a_killed_or_missing_tool_gets_the_compilers_message() {
             "--target=m68k-linux-x a.c -c -fno-integrated-as -B ."
         };
         let line = format!("{} {missing}", real.trim());
-        let oracle = sandbox.oracle(&line);
-        assert!(!sandbox.braid(&line).assert_like(&oracle).status.success());
+        let oracle = sandbox.failing_oracle(&line);
+        sandbox.braid(&line).assert_like(&oracle);
     }
 }
 
@@ -213,9 +215,10 @@ fn trouble_in_a_pipe_is_reported_as_gcc_reports_it() {
     let sandbox = project();
     sandbox.write("asm.c", "__asm__(\".warning \\\"odd\\\"\");\n");
     sandbox.write("bad.o", "old");
-    for line in ["gcc-12 -pipe -c warn.c asm.c", "gcc-12 -pipe -c warn.c bad.c"] {
-        let oracle = sandbox.oracle(line);
-        let run = sandbox.braid(line);
+    let warns = sandbox.oracle("gcc-12 -pipe -c warn.c asm.c");
+    let fails = sandbox.failing_oracle("gcc-12 -pipe -c warn.c bad.c");
+    for oracle in [warns, fails] {
+        let run = sandbox.trial(&format!("braid {}", oracle.command));
         assert_eq!(run.assert_same(&oracle).report.handed_over.as_deref(), Some("trouble-in-pipe"));
     }
 }

@@ -257,7 +257,7 @@ fn braid_works_inside_an_observed_job_and_with_children_ignored() {
     let sandbox = Sandbox::new(&TWO_FILES);
     let oracle = sandbox.oracle("clang-19 -c a.c b.c");
     let braid = format!("{BRAID} --no-cache clang-19 -c a.c b.c");
-    let ignoring = sandbox.oracle(&format!("env --ignore-signal=CHLD {braid}"));
+    let ignoring = sandbox.trial(&format!("env --ignore-signal=CHLD {braid}"));
     ignoring.assert_same(&oracle).assert_own();
     let inside = shell(&Runner::new(true), &sandbox, &braid, Streams::default()).unwrap();
     assert!(inside.status.success() && inside.observed.is_err(), "{inside:?}");
@@ -277,7 +277,7 @@ fn the_users_own_preloaded_library_still_works() {
     sandbox.set("LD_PRELOAD", sandbox.path("redirect.so"));
     for value in [1, 2] {
         sandbox.write("given.h", format!("int a = {value};"));
-        sandbox.same("clang-19 -c a.c b.c").assert_success();
+        sandbox.same("clang-19 -c a.c b.c");
     }
 }
 
@@ -334,6 +334,6 @@ fn tight_limits_change_nothing() {
     for limit in limits.chain(["-f 100".into(), "-v 2000000".into()]) {
         let oracle = sandbox.oracle(&format!("ulimit {limit}; clang-19 -c a.c b.c"));
         let line = format!("rm -rf ../cache; ulimit {limit}; braid -j2 clang-19 -c a.c b.c");
-        sandbox.oracle(&line).assert_success().assert_same(&oracle);
+        sandbox.trial(&line).assert_success().assert_same(&oracle);
     }
 }

@@ -108,7 +108,7 @@ fn merging_the_streams_matters_only_to_a_job_that_uses_stdout() {
 fn a_failure_is_not_stored() {
     in_both_modes(BOTH, &[("a.c", "int a = ;\n")], |project| {
         for _ in 0..2 {
-            assert_eq!(project.build("$CC -S a.c").run.count("failed"), 1);
+            assert_eq!(project.build_failure("$CC -S a.c").run.count("failed"), 1);
         }
     });
 }
@@ -145,10 +145,10 @@ fn a_destination_that_is_a_link_or_a_device_is_left_to_the_tool() {
                 let build = format!("echo old > real; {link} real a.s; {braid} $CC -S a.c -o a.s");
                 project.sh(&format!("{build}; stat -c '%F %h' a.s; cat real a.s; rm real a.s"))
             };
-            outcome("braid").assert_same(&outcome("")).assert_all("ran");
+            outcome("braid").assert_same(outcome("").assert_success()).assert_all("ran");
         }
         project.build("$CC -S a.c -o /dev/null");
-        project.build("$CC -S a.c -o missing/a.s");
+        project.build_failure("$CC -S a.c -o missing/a.s");
     });
 }
 

@@ -73,20 +73,22 @@ impl Project {
         Build { run, made }
     }
 
-    /// Builds through Braid, and compares with the bare compiler.
+    /// Builds through Braid, and compares with the bare compiler, which must succeed.
     #[track_caller]
     fn build(&self, line: &str) -> Build {
-        let oracle = self.oracle(line);
-        let build = self.tidied(|| self.braid(line));
-        build.run.assert_same(&oracle).assert_own();
-        build
+        self.tidied(|| self.same(line))
+    }
+
+    /// The same for a command that must fail.
+    #[track_caller]
+    fn build_failure(&self, line: &str) -> Build {
+        self.tidied(|| self.same_failure(line))
     }
 
     /// Builds, then proves that building again is a hit with the same result.
     #[track_caller]
     fn prime(&self, line: &str, hits: Hits) -> Build {
         let first = self.build(line);
-        first.run.assert_success();
         let second = self.tidied(|| self.braid(line));
         second.run.assert_same(&first.run);
         if self.observed || hits == Hits::Always {

@@ -137,7 +137,7 @@ fn an_output_that_the_tool_does_not_write_is_left_alone() {
             sandbox.set("BRAID_OBSERVE", observe);
             for text in ["old", "new"] {
                 sandbox.write("a.out", text);
-                sandbox.same(line).assert_success();
+                sandbox.same(line);
                 assert_eq!(sandbox.read("a.out"), text);
             }
         }

@@ -193,8 +193,9 @@ fn a_precompiled_header_follows_a_touch_of_its_source() {
         let (make, line) = ("$CC p.h -o p.pch", "$CC -include-pch p.pch -c a.c");
         project.prime(make, IfObserved);
         project.braid(make).assert_success();
-        let rejected = project.follows(line, IfObserved, |p| p.run("touch -d 2020-01-01 p.h"));
-        assert!(!rejected.run.status.success());
+        project.prime(line, IfObserved);
+        project.run("touch -d 2020-01-01 p.h");
+        project.build_failure(line);
         project.same(make);
         project.prime(line, IfObserved);
         project.run("touch -d 2020-01-01 a.c p.pch");

@@ -64,7 +64,7 @@ fn what_a_worker_cannot_do_is_done_here_without_a_word() {
     let server = Server::casd();
     let sandbox = with_workers(&server.url());
     sandbox.write("bad.c", "int f(void) { return undeclared; }\n");
-    sandbox.same("clang-19 -c bad.c").assert_all("failed");
+    sandbox.same_failure("clang-19 -c bad.c").assert_all("failed");
     // The preprocessor does not see this input, so the worker lacks it.
     sandbox.write("data.c", "__asm__(\".incbin \\\"a.h\\\"\");\n");
     sandbox.same("clang-19 -c data.c").assert_all("ran");

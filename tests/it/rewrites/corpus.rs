@@ -36,7 +36,6 @@ fn differential(name: &str, flags: &str, sources: &str, levels: &[&str]) {
             sandbox.set("BRAID_REWRITE", "always");
             let line = format!("{compiler} {level} {flags} -MD -c {sources}");
             let run = sandbox.same(&line);
-            run.assert_success();
             let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
             let mut refusals = BTreeMap::<_, usize>::new();
             let reasons =

@@ -97,22 +97,24 @@ fn the_front_end_speaks_for_itself() {
         assert_eq!(outline(&sandbox.same(&line)), "compile:cached");
         for broken in ["int f(void) { return x; }\n", "#include \"missing.h\"\n"] {
             sandbox.write("a.c", broken);
-            assert_eq!(outline(&sandbox.same(&line)), "compile:failed backend:skipped");
+            assert_eq!(outline(&sandbox.same_failure(&line)), "compile:failed backend:skipped");
             assert!(!sandbox.path("a.o").exists());
-            assert!(!sandbox.same(&format!("{line} -o missing/a.o -MF a.d")).status.success());
+            sandbox.same_failure(&format!("{line} -o missing/a.o -MF a.d"));
         }
     }
 }
 
 #[test]
 fn a_backend_with_something_to_say_gives_way_to_the_plain_job() {
-    let cases = [
-        ("", "void f(void) { __asm__(\"nonsense\"); }"),
+    let errors = [
+        "void f(void) { __asm__(\"nonsense\"); }",
+        "__attribute__((error(\"no\"))) void g(void); void f(void) { g(); }",
+    ];
+    let warnings = [
         ("", "void f(void) { __asm__(\".warning \\\"careful\\\"\"); }"),
         ("", "__asm__(\".warning \\\"careful\\\"\");"),
         ("-Wframe-larger-than=8", "void g(char *); void f(void) { char a[999]; g(a); }"),
         ("", "__attribute__((warning(\"no\"))) void g(void); void f(void) { g(); }"),
-        ("", "__attribute__((error(\"no\"))) void g(void); void f(void) { g(); }"),
         (
             "-Wno-pass-failed",
             "#pragma clang diagnostic warning \"-Wpass-failed\"\nvoid g(void); void f(int n) {\n\
@@ -121,10 +123,15 @@ fn a_backend_with_something_to_say_gives_way_to_the_plain_job() {
     ];
     for clang in CLANGS {
         let sandbox = project();
-        for (flags, source) in cases {
+        for (flags, source) in warnings {
             sandbox.write("a.c", source);
             let run = sandbox.same(&format!("{clang} -O2 {flags} -c a.c"));
             assert!(!run.stderr.is_empty() && gives_reason(&run, "compiled plainly"), "{run:?}");
+        }
+        for source in errors {
+            sandbox.write("a.c", source);
+            let run = sandbox.same_failure(&format!("{clang} -O2 -c a.c"));
+            assert!(gives_reason(&run, "compiled plainly"), "{run:?}");
         }
     }
 }

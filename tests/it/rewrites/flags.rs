@@ -115,7 +115,6 @@ fn every_proven_flag_gives_the_same_bytes(clang: &str) {
         for set in OPTIONS {
             let run = sandbox.same(&format!("{} -c ?.c", options(set, clang, &target)));
             let expected = if set.contains("-O0") { 0 } else { 4 };
-            run.assert_success();
             let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
             assert_eq!(backends, expected, "`{}`: {:#?}", run.command, run.report);
         }
@@ -167,7 +166,6 @@ fn other_flags_mean_no_rewrite() {
         "-fprofile-sample-use=profile.txt",
         "-flto",
         "-flto=thin",
-        "-fpass-plugin=missing.so",
         "-mllvm -inline-threshold=1",
         "-Rpass=inline",
         "-ffast-math",
@@ -183,5 +181,7 @@ fn other_flags_mean_no_rewrite() {
         let run = sandbox.same(&format!("clang-19 -O2 {flags} -c a.c b.c c.c"));
         assert_eq!(run.report.jobs.len(), 3, "{flags}: {}", outline(&run));
     }
+    let run = sandbox.same_failure("clang-19 -O2 -fpass-plugin=missing.so -c a.c b.c c.c");
+    assert_eq!(run.report.jobs.len(), 3, "{}", outline(&run));
     assert_eq!(sandbox.same("gcc-12 -O2 -S a.c b.c c.c").report.jobs.len(), 3);
 }

@@ -96,6 +96,18 @@ impl Run {
         self
     }
 
+    /// Checks that the command failed, and not for want of the program.
+    #[track_caller]
+    pub fn assert_failure(&self) -> &Self {
+        let (command, status) = (&self.command, self.status);
+        assert!(
+            !matches!(status.code(), Some(0 | 127)),
+            "`{command}`: {status}\n{}",
+            self.errors()
+        );
+        self
+    }
+
     /// How many jobs ended in `outcome`.
     pub fn count(&self, outcome: &str) -> usize {
         self.report.jobs.iter().filter(|job| job.outcome == outcome).count()

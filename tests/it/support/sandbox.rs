@@ -124,7 +124,7 @@ impl Sandbox {
     }
 
     /// Runs a line, then puts back the files that it made, changed or removed.
-    pub fn oracle(&self, line: &str) -> Run {
+    pub fn trial(&self, line: &str) -> Run {
         let (folders, before) = (self.folders(), self.files());
         let run = self.sh(line);
         for path in run.files.keys().filter(|path| !before.contains_key(*path)) {
@@ -142,13 +142,41 @@ impl Sandbox {
         run
     }
 
+    /// A [trial](Self::trial) of the bare tool, to compare Braid with. It must succeed, since two
+    /// runs that fail by accident are alike too.
+    #[track_caller]
+    pub fn oracle(&self, line: &str) -> Run {
+        let run = self.trial(line);
+        run.assert_success();
+        run
+    }
+
+    /// The same for a line that must fail.
+    #[track_caller]
+    pub fn failing_oracle(&self, line: &str) -> Run {
+        let run = self.trial(line);
+        run.assert_failure();
+        run
+    }
+
     /// Runs a compiler command bare and then through Braid, from the same files, and checks that
-    /// Braid did the work itself and that the results are the same.
+    /// it succeeds, that Braid did the work itself and that the results are the same.
     #[track_caller]
     pub fn same(&self, line: &str) -> Run {
-        let oracle = self.oracle(line);
-        let run = self.braid(line);
-        run.assert_same(&oracle).assert_own();
+        self.same_as(&self.oracle(line))
+    }
+
+    /// The same for a command that must fail.
+    #[track_caller]
+    pub fn same_failure(&self, line: &str) -> Run {
+        self.same_as(&self.failing_oracle(line))
+    }
+
+    /// Runs an oracle's command through Braid, which must do the work itself, with the same result.
+    #[track_caller]
+    pub fn same_as(&self, oracle: &Run) -> Run {
+        let run = self.braid(&oracle.command);
+        run.assert_same(oracle).assert_own();
         run
     }
 
