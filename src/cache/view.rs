@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::digest::Digest;
 use super::facts::{Answer, owned};
 use super::files::{Files, as_path, bytes_of, stat};
-use crate::process::Stamp;
+use crate::process::{Access, Stamp};
 
 /// What is known of one absolute path.
 #[derive(Clone, Copy)]
@@ -106,7 +106,8 @@ impl<'a> View<'a> {
                 let mode = rustix::fs::Access::from_bits_retain((*mode).into());
                 rustix::fs::access(self.locate(path), mode).is_ok() == *granted
             }
-            Answer::Link(target) => fs::read_link(self.locate(path)).ok().map(owned) == *target,
+            // Not `fs::read_link`: one link stands for the answers of `ld.so.cache`.
+            Answer::Link(target) => Access::read_link(self.locate(path)).map(owned) == *target,
             Answer::Resolved(real) => {
                 let path = bytes_of(self.locate(path)).to_vec();
                 self.resolve(&path).as_ref() == Some(real)

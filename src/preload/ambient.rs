@@ -1,7 +1,5 @@
-//! Hooks for inputs that are not files: variables, the locale and the clock, and for the calls
+//! Hooks for inputs that are not files: variables and the clock, and for the calls
 //! whose effects no record can express.
-
-use core::ffi::c_int;
 
 use crate::hook::Any;
 use crate::log;
@@ -21,21 +19,8 @@ extern "C" fn secure_getenv(name: Text) -> Text {
 }
 
 after! {
-    setlocale: (category: c_int, name: Text) -> Text = |_| chose_locale(name);
-    newlocale, __newlocale: (categories: c_int, name: Text, base: Any) -> Any = |_| chose_locale(name);
     localtime, ctime: (time: Any) -> Any = |_| log::note(Call::Clock);
     localtime_r, ctime_r: (time: Any, out: Any) -> Any = |_| log::note(Call::Clock);
-}
-
-/// The empty name makes libc read these variables, without going through `getenv`'s hook.
-fn chose_locale(name: Text) {
-    const VARIABLES: &str = "LANG LANGUAGE LOCPATH OUTPUT_CHARSET LC_ALL LC_COLLATE LC_CTYPE \
-        LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME";
-    if !name.0.is_null() && name.bytes().is_empty() {
-        for variable in VARIABLES.split(' ') {
-            log::read_variable(variable.as_bytes());
-        }
-    }
 }
 
 divert! {

@@ -4,12 +4,13 @@ use core::ffi::{c_int, c_uint};
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::hook::Any;
-use crate::log::{self, Place, Record};
+use crate::log::{self, PathAt, Record};
 use crate::sys::{
-    self, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Buffer, EEXIST, EISDIR, ENOTDIR, O_CLOEXEC, O_CREAT,
-    O_EXCL, O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, Outcome, Stat, Text, outcome,
+    self, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Buffer, EEXIST, EISDIR, ENOENT, ENOTDIR, O_CLOEXEC,
+    O_CREAT, O_EXCL, O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, Outcome, Stat, Text, outcome,
 };
 use crate::wire::Call;
+use crate::{loader, streams};
 
 unsafe extern "C" {
     fn fileno(stream: Any) -> c_int;
@@ -17,18 +18,22 @@ unsafe extern "C" {
 
 const CREATE: c_int = O_WRONLY | O_CREAT | O_TRUNC;
 
-after! {
+opening! {
     open, open64, __open, __open64: (path: Text, flags: c_int, mode: c_uint) -> c_int
-        = |fd| opened(path.into(), flags, fd);
-    __open_2, __open64_2: (path: Text, flags: c_int) -> c_int = |fd| opened(path.into(), flags, fd);
+        = |call| open_file(path.into(), flags, call);
+    __open_2, __open64_2: (path: Text, flags: c_int) -> c_int
+        = |call| open_file(path.into(), flags, call);
     openat, openat64: (at: c_int, path: Text, flags: c_int, mode: c_uint) -> c_int
-        = |fd| opened(Place(at, path), flags, fd);
+        = |call| open_file(PathAt(at, path), flags, call);
     __openat_2, __openat64_2: (at: c_int, path: Text, flags: c_int) -> c_int
-        = |fd| opened(Place(at, path), flags, fd);
-    creat, creat64: (path: Text, mode: c_uint) -> c_int = |fd| opened(path.into(), CREATE, fd);
-    fopen, fopen64: (path: Text, mode: Text) -> Any = |stream| streamed(path, mode, stream);
+        = |call| open_file(PathAt(at, path), flags, call);
+    fopen, fopen64: (path: Text, mode: Text) -> Any = |call| open_stdio(path, mode, call);
     freopen, freopen64: (path: Text, mode: Text, old: Any) -> Any
-        = |stream| streamed(path, mode, stream);
+        = |call| open_stdio(path, mode, call);
+}
+
+after! {
+    creat, creat64: (path: Text, mode: c_uint) -> c_int = |fd| opened(path.into(), CREATE, fd);
     mkstemp, mkstemp64: (path: Text) -> c_int = |fd| opened(path.into(), CREATE, fd);
     mkstemps, mkstemps64, mkostemp, mkostemp64: (path: Text, a: c_int) -> c_int
         = |fd| opened(path.into(), CREATE, fd);
@@ -39,11 +44,11 @@ after! {
     __xstat, __xstat64: (version: c_int, path: Text, out: *mut Stat) -> c_int
         = |code| stated(path.into(), 0, out, code);
     fstatat, fstatat64: (at: c_int, path: Text, out: *mut Stat, flags: c_int) -> c_int
-        = |code| stated(Place(at, path), flags, out, code);
+        = |code| stated(PathAt(at, path), flags, out, code);
     __fxstatat, __fxstatat64: (version: c_int, at: c_int, path: Text, out: *mut Stat, flags: c_int)
-        -> c_int = |code| stated(Place(at, path), flags, out, code);
+        -> c_int = |code| stated(PathAt(at, path), flags, out, code);
     statx: (at: c_int, path: Text, flags: c_int, mask: c_uint, out: Any) -> c_int
-        = |_| look_again(Place(at, path), flags);
+        = |_| look_again(PathAt(at, path), flags);
     lstat, lstat64: (path: Text, out: Any) -> c_int = |_| look_at_link(path.into());
     __lxstat, __lxstat64: (version: c_int, path: Text, out: Any) -> c_int
         = |_| look_at_link(path.into());
@@ -51,81 +56,102 @@ after! {
     __readlink_chk: (path: Text, out: Any, size: usize, room: usize) -> isize
         = |_| look_at_link(path.into());
     readlinkat: (at: c_int, path: Text, out: Any, size: usize) -> isize
-        = |_| look_at_link(Place(at, path));
+        = |_| look_at_link(PathAt(at, path));
     __readlinkat_chk: (at: c_int, path: Text, out: Any, size: usize, room: usize) -> isize
-        = |_| look_at_link(Place(at, path));
+        = |_| look_at_link(PathAt(at, path));
     access, eaccess, euidaccess: (path: Text, mode: c_int) -> c_int
         = |code| permitted(path.into(), mode, outcome(code == 0));
     faccessat: (at: c_int, path: Text, mode: c_int, flags: c_int) -> c_int
-        = |code| permitted(Place(at, path), mode, outcome(code == 0));
+        = |code| permitted(PathAt(at, path), mode, outcome(code == 0));
     realpath: (path: Text, out: Any) -> Text = |real| resolved(path, real);
     __realpath_chk: (path: Text, out: Any, room: usize) -> Text = |real| resolved(path, real);
     canonicalize_file_name: (path: Text) -> Text = |real| resolved(path, real);
 
     mkdir: (path: Text, mode: c_uint) -> c_int = |code| changed(Call::MakeFolder, path, code);
     mkdirat: (at: c_int, path: Text, mode: c_uint) -> c_int
-        = |code| changed(Call::MakeFolder, Place(at, path), code);
+        = |code| changed(Call::MakeFolder, PathAt(at, path), code);
     mkdtemp: (path: Text) -> Text = |made| changed(Call::MakeFolder, path, made.0.is_null().into());
     unlink, remove, rmdir: (path: Text) -> c_int = |code| changed(Call::Remove, path, code);
     unlinkat: (at: c_int, path: Text, flags: c_int) -> c_int
-        = |code| changed(Call::Remove, Place(at, path), code);
+        = |code| changed(Call::Remove, PathAt(at, path), code);
     rename: (old: Text, new: Text) -> c_int = |code| renamed(old.into(), new.into(), code);
     renameat: (from: c_int, old: Text, to: c_int, new: Text) -> c_int
-        = |code| renamed(Place(from, old), Place(to, new), code);
+        = |code| renamed(PathAt(from, old), PathAt(to, new), code);
     renameat2: (from: c_int, old: Text, to: c_int, new: Text, flags: c_uint) -> c_int = |code| {
-        if flags == 0 { renamed(Place(from, old), Place(to, new), code) } else { log::note(Call::Unknown) }
+        if flags == 0 { renamed(PathAt(from, old), PathAt(to, new), code) } else { log::note(Call::Unknown) }
     };
     truncate, truncate64, chmod, utime, utimes: (path: Text, value: usize) -> c_int
         = |code| changed(Call::Update, path, code);
     fchmodat, utimensat: (at: c_int, path: Text, value: usize, flags: c_int) -> c_int
-        = |code| changed(Call::Update, Place(at, path), code);
+        = |code| changed(Call::Update, PathAt(at, path), code);
 }
 
 // A folder is stamped before it is read, so that an entry added meanwhile changes the stamp.
 around! {
     opendir: (path: Text) -> Any = |call| { list(path.into()); call() };
-    fdopendir: (fd: c_int) -> Any = |call| { list(Place(fd, Text::of(c"."))); call() };
+    fdopendir: (fd: c_int) -> Any = |call| { list(PathAt(fd, Text::of(c"."))); call() };
     scandir, scandir64: (path: Text, out: Any, filter: Any, order: Any) -> c_int
         = |call| { list(path.into()); call() };
     scandirat, scandirat64: (at: c_int, path: Text, out: Any, filter: Any, order: Any) -> c_int
-        = |call| { list(Place(at, path)); call() };
+        = |call| { list(PathAt(at, path)); call() };
     glob, glob64: (pattern: Text, flags: c_int, on_error: Any, out: Any) -> c_int
         = |call| { list_matches(pattern); call() };
     chdir: (path: Text) -> c_int = |call| { enter(path.into()); call() };
-    fchdir: (fd: c_int) -> c_int = |call| { enter(Place(fd, Text::of(c"."))); call() };
+    fchdir: (fd: c_int) -> c_int = |call| { enter(PathAt(fd, Text::of(c"."))); call() };
 }
 
-fn opened(place: Place, flags: c_int, fd: c_int) {
+fn open_file(file: PathAt, flags: c_int, call: impl Fn() -> c_int) -> c_int {
+    // Most opens of a search for headers fail, and the guard's look has already shown that.
+    let absent = streams::guard(file, flags) == Err(ENOENT) && flags & O_CREAT == 0;
+    let fd = if absent && loader::IS_LAST.load(Relaxed) {
+        sys::set_error(ENOENT);
+        -1
+    } else {
+        call()
+    };
+    if log::is_open() {
+        opened(file, flags, fd);
+    }
+    fd
+}
+
+fn opened(file: PathAt, flags: c_int, fd: c_int) {
     let call = match flags {
-        _ if flags & O_TMPFILE != 0 || place.1.0.is_null() => return,
+        _ if flags & O_TMPFILE != 0 || file.1.0.is_null() => return,
         _ if flags & O_PATH != 0 => Call::Look,
         _ if flags & O_TRUNC != 0 || flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL => Call::Write,
         _ if flags & (O_WRONLY | O_RDWR | O_CREAT) != 0 => Call::Update,
         _ => Call::Read,
     };
     match outcome(fd >= 0) {
-        Ok(()) if call == Call::Read => settled(call, place, || Stat::of(fd)),
-        Ok(()) => Record::stamped(call, Stat::of(fd)).at(place),
-        Err(EEXIST | EISDIR | ENOTDIR) => look(place),
-        failure => Record::new(call, failure).at(place),
+        Ok(()) if call == Call::Read => settled(call, file, || Stat::of(fd)),
+        Ok(()) => Record::stamped(call, Stat::of(fd)).at(file),
+        Err(EEXIST | EISDIR | ENOTDIR) => look(file),
+        failure => Record::new(call, failure).at(file),
     }
 }
 
-fn streamed(path: Text, mode: Text, stream: Any) {
+fn open_stdio(path: Text, mode: Text, call: impl Fn() -> Any) -> Any {
+    let access = if mode.bytes().contains(&b'+') { O_RDWR } else { O_WRONLY };
     let flags = match mode.bytes() {
-        [b'w', ..] => CREATE,
-        [b'r', rest @ ..] if !rest.contains(&b'+') => 0,
-        _ => O_RDWR,
+        [b'w', ..] => access | O_CREAT | O_TRUNC,
+        [b'r', ..] if access == O_WRONLY => 0,
+        _ => access,
     };
-    // SAFETY: a stream that is not null has just been opened.
-    opened(path.into(), flags, if stream.is_null() { -1 } else { unsafe { fileno(stream) } });
+    let _ = streams::guard(path.into(), flags);
+    let stream = call();
+    if log::is_open() {
+        // SAFETY: a stream that is not null has just been opened.
+        opened(path.into(), flags, if stream.is_null() { -1 } else { unsafe { fileno(stream) } });
+    }
+    stream
 }
 
 /// Records a stamp that pins the contents: no later write can leave the same change time.
 ///
 /// File times come from a clock that ticks every few milliseconds, so this waits until the tick of
 /// the last change is over. The tool reads the file only afterwards.
-pub fn settled(call: Call, place: Place, stat: impl Fn() -> Outcome<Stat>) {
+pub fn settled(call: Call, file: PathAt, stat: impl Fn() -> Outcome<Stat>) {
     const STEP: i64 = 500_000;
     const LONGEST_WAIT: i64 = 20_000_000;
     const SECOND: i64 = 1_000_000_000;
@@ -137,8 +163,8 @@ pub fn settled(call: Call, place: Place, stat: impl Fn() -> Outcome<Stat>) {
             let tick = if stat.changed() % SECOND == 0 { 2 * SECOND } else { 1 };
             (-LONGEST_WAIT..tick).contains(&now.wrapping_sub(stat.changed()))
         };
-        if !stat.is_ok_and(|stat| recent(stat) && must_settle(call, place, stat)) {
-            return Record::stamped(call, stat).at(place);
+        if !stat.is_ok_and(|stat| recent(stat) && must_settle(call, file, stat)) {
+            return Record::stamped(call, stat).at(file);
         }
         sys::sleep(STEP);
     }
@@ -146,78 +172,77 @@ pub fn settled(call: Call, place: Place, stat: impl Fn() -> Outcome<Stat>) {
 }
 
 /// Nothing else writes to the build's own temporaries, and only files and listings have contents.
-fn must_settle(call: Call, place: Place, stat: Stat) -> bool {
-    let temporaries = sys::variable(b"TMPDIR").bytes();
-    let temporary =
-        place.1.bytes().strip_prefix(temporaries).is_some_and(|rest| rest.starts_with(b"/"));
-    (stat.is_file() || call == Call::List) && (temporaries.is_empty() || !temporary)
+fn must_settle(call: Call, file: PathAt, stat: Stat) -> bool {
+    (stat.is_file() || call == Call::List) && !is_temporary(file.1.bytes())
 }
 
-fn stated(place: Place, flags: c_int, out: *mut Stat, code: c_int) {
+/// Whether `path` is in the folder that Braid made for the build's temporaries.
+pub fn is_temporary(path: &[u8]) -> bool {
+    let folder = sys::variable(b"TMPDIR").bytes();
+    !folder.is_empty() && path.strip_prefix(folder).is_some_and(|rest| rest.starts_with(b"/"))
+}
+
+fn stated(file: PathAt, flags: c_int, out: *mut Stat, code: c_int) {
     if flags != 0 {
-        return look_again(place, flags);
+        return look_again(file, flags);
     }
     // SAFETY: a call that succeeded has filled the caller's buffer.
-    Record::stamped(Call::Look, outcome(code == 0).map(|()| unsafe { *out })).at(place);
+    Record::stamped(Call::Look, outcome(code == 0).map(|()| unsafe { *out })).at(file);
 }
 
-fn look_again(place: Place, flags: c_int) {
-    match place.1.bytes() {
+fn look_again(file: PathAt, flags: c_int) {
+    match file.1.bytes() {
         // This asks about a file that is already open.
         [] => {}
-        _ if flags & AT_SYMLINK_NOFOLLOW != 0 => look_at_link(place),
-        _ => look(place),
+        _ if flags & AT_SYMLINK_NOFOLLOW != 0 => look_at_link(file),
+        _ => look(file),
     }
 }
 
-pub fn look(place: Place) {
-    Record::stamped(Call::Look, place.stat(0)).at(place);
+pub fn look(file: PathAt) {
+    Record::stamped(Call::Look, file.stat(0)).at(file);
 }
 
-fn look_at_link(place: Place) {
+fn look_at_link(file: PathAt) {
     // Clang asks this of every header that it has just opened.
-    if place.1.bytes().starts_with(b"/proc/self/fd/") {
+    if file.1.bytes().starts_with(b"/proc/self/fd/") {
         return;
     }
     let mut buffer = Buffer::new();
-    let target = buffer.read_link(place.0, place.1).unwrap_or_default();
-    Record::stamped(Call::LookAtLink, place.stat(AT_SYMLINK_NOFOLLOW)).second(target).at(place);
+    let target = buffer.read_link(file.0, file.1).unwrap_or_default();
+    Record::stamped(Call::LookAtLink, file.stat(AT_SYMLINK_NOFOLLOW)).second(target).at(file);
 }
 
-pub fn permitted(place: Place, mode: c_int, outcome: Outcome<()>) {
-    Record::new(Call::Permit, outcome).detail(mode).at(place);
+pub fn permitted(file: PathAt, mode: c_int, outcome: Outcome<()>) {
+    Record::new(Call::Permit, outcome).detail(mode).at(file);
 }
 
 fn resolved(path: Text, real: Text) {
     Record::new(Call::Resolve, outcome(!real.0.is_null())).second(real.bytes()).at(path);
 }
 
-fn changed(call: Call, place: impl Into<Place>, code: c_int) {
-    let place = place.into();
+fn changed(call: Call, file: impl Into<PathAt>, code: c_int) {
+    let file = file.into();
     match (call, outcome(code == 0)) {
-        (Call::Update, Ok(())) => Record::stamped(call, place.stat(0)).at(place),
-        (_, outcome) => Record::new(call, outcome).at(place),
+        (Call::Update, Ok(())) => Record::stamped(call, file.stat(0)).at(file),
+        (_, outcome) => Record::new(call, outcome).at(file),
     }
 }
 
-fn renamed(old: Place, new: Place, code: c_int) {
+fn renamed(old: PathAt, new: PathAt, code: c_int) {
     Record::new(Call::Rename, outcome(code == 0)).at(old);
     if code == 0 {
         Record::stamped(Call::Write, new.stat(AT_SYMLINK_NOFOLLOW)).at(new);
     }
 }
 
-fn list(place: Place) {
-    settled(Call::List, place, || place.stat(0));
+fn list(file: PathAt) {
+    settled(Call::List, file, || file.stat(0));
 }
 
 /// GNU ld expands the `include` lines of `ld.so.conf`, whose patterns name one folder.
 fn list_matches(pattern: Text) {
-    let pattern = pattern.bytes();
-    let folder = match pattern.iter().rposition(|byte| *byte == b'/') {
-        Some(slash) => &pattern[..slash.max(1)],
-        None => b".",
-    };
+    let folder = sys::folder_of(pattern.bytes());
     let mut buffer = Buffer::new();
     match buffer.join(&[folder]).filter(|_| !folder.iter().any(|byte| b"*?[{~\\".contains(byte))) {
         Some(folder) => list(folder.into()),
@@ -226,13 +251,13 @@ fn list_matches(pattern: Text) {
 }
 
 /// Later paths are recorded under the folder's real path, so that path is itself an input.
-fn enter(place: Place) {
-    look(place);
-    if place.0 == AT_FDCWD {
+fn enter(file: PathAt) {
+    look(file);
+    if file.0 == AT_FDCWD {
         let mut buffer = Buffer::new();
-        let fd = sys::open(place.1, O_PATH | O_CLOEXEC);
+        let fd = sys::open(file.1, O_PATH | O_CLOEXEC);
         let real = fd.and_then(|fd| buffer.locate(fd));
-        Record::new(Call::Resolve, real).second(real.unwrap_or_default()).at(place);
+        Record::new(Call::Resolve, real).second(real.unwrap_or_default()).at(file);
         fd.into_iter().for_each(sys::close);
     }
     log::MOVED.store(true, Relaxed);

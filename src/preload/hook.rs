@@ -41,22 +41,37 @@ macro_rules! hidden {
     }};
 }
 
-/// Defines hooks whose bodies get the hidden call as a closure. Without a log they only pass it on.
+/// Defines a hook whose body gets the hidden call as a closure.
 ///
 /// A variadic function such as `open` is declared with its optional argument: both architectures
 /// pass it in the register that a fixed one would take.
-macro_rules! around {
-    ($($($name:ident),+: $parameters:tt -> $result:ty = |$call:ident| $body:expr;)+) => {
-        $($(around!(@one $name $parameters -> $result = |$call| $body);)+)+
-    };
-    (@one $name:ident ($($argument:ident: $type:ty),*) -> $result:ty = |$call:ident| $body:expr) => {
+macro_rules! hook {
+    ($name:ident ($($argument:ident: $type:ty),*) -> $result:ty = |$call:ident| $body:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $result {
             type Hidden = unsafe extern "C" fn($($type),*) -> $result;
             // SAFETY: the hidden function has this signature, and gets the caller's own arguments.
             let $call = || unsafe { core::mem::transmute::<usize, Hidden>(hidden!($name))($($argument),*) };
-            if $crate::log::is_open() { $body } else { $call() }
+            $body
         }
+    };
+}
+
+/// Defines hooks that only pass the call on unless there is a log.
+macro_rules! around {
+    ($($($name:ident),+: $parameters:tt -> $result:ty = |$call:ident| $body:expr;)+) => {
+        $($(around!(@one $name $parameters -> $result = |$call| $body);)+)+
+    };
+    (@one $name:ident $parameters:tt -> $result:ty = |$call:ident| $body:expr) => {
+        hook!($name $parameters -> $result
+            = |$call| if $crate::log::is_open() { $body } else { $call() });
+    };
+}
+
+/// Defines hooks that open a path, whose bodies run with or without a log.
+macro_rules! opening {
+    ($($($name:ident),+: $parameters:tt -> $result:ty = |$call:ident| $body:expr;)+) => {
+        $($(hook!($name $parameters -> $result = |$call| $body);)+)+
     };
 }
 

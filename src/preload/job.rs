@@ -1,10 +1,11 @@
 //! Runs one job, as a child process that shares the server's memory.
 
 use core::ffi::c_int;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::{BRAID, Job, answer};
 use crate::sys::{self, Text};
-use crate::{lineage, log, plan};
+use crate::{lineage, log, plan, streams};
 
 pub type Main = unsafe extern "C" fn(c_int, *const Text, *const Text) -> c_int;
 
@@ -71,6 +72,7 @@ extern "C" fn begin(&Task { tool, job, server }: &Task) -> ! {
         program_invocation_name = argv[0];
         program_invocation_short_name = Text(short.as_ptr().cast());
         log::reopen();
+        streams::WARM.store(true, Relaxed);
         plan::expect(argv);
         lineage::block_signals(tool.signals);
         exit((tool.main)(argv.len() as c_int, argv.as_ptr(), sys::environment()))

@@ -16,12 +16,15 @@ mod heap;
 mod job;
 mod lineage;
 mod loader;
+mod locale;
 mod log;
 mod objects;
 mod plan;
 mod programs;
+mod search;
 mod server;
 mod snapshot;
+mod streams;
 mod sys;
 mod wire;
 

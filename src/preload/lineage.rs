@@ -52,6 +52,13 @@ pub fn block_signals(mask: u64) -> u64 {
     old
 }
 
+/// Sends this thread `SIGTERM`. Any handler has run by the time that this returns.
+pub fn terminate() {
+    const SIGTERM: usize = 15;
+    // SAFETY: no memory is involved.
+    let _ = unsafe { syscall!(GETTID).and_then(|thread| syscall!(TKILL, thread, SIGTERM)) };
+}
+
 pub fn own_id() -> usize {
     // SAFETY: no memory is involved.
     unsafe { syscall!(GETPID) }.unwrap_or(0)

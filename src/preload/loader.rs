@@ -1,13 +1,24 @@
 //! Records the program and the libraries that the loader mapped, which it opens without libc.
 
 use core::ffi::c_int;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::hook::Any;
-use crate::log::{self, Place, Record};
+use crate::log::{self, PathAt, Record};
 use crate::objects::{self, Object};
+use crate::search::{self, Search};
 use crate::sys::{self, AT_FDCWD, Buffer, Text};
 use crate::wire::Call;
 use crate::{ambient, files};
+
+const PROGRAM: Text = Text::of(c"/proc/self/exe");
+
+/// Whether it is known that no preloaded library stands between this one and libc.
+pub static IS_LAST: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    safe fn getauxval(kind: usize) -> usize;
+}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -17,36 +28,59 @@ extern "C" fn arrive() {
     if !log::is_open() {
         return;
     }
-    let link = Text::of(c"/proc/self/exe");
     let (mut target, mut buffer) = (Buffer::new(), Buffer::new());
-    match target.read_link(AT_FDCWD, link).ok().and_then(|path| buffer.join(&[path])) {
-        Some(path) => Record::stamped(Call::Arrive, Place::from(link).stat(0)).at(path),
-        None => log::note(Call::Unknown),
-    }
+    let program = target.read_link(AT_FDCWD, PROGRAM).ok().and_then(|path| buffer.join(&[path]));
+    let Some(program) = program else { return log::note(Call::Unknown) };
+    Record::stamped(Call::Arrive, PathAt::from(PROGRAM).stat(0)).at(program);
     for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"] {
         log::read_variable(name.as_bytes());
     }
-    objects::each(&mut record_library);
-}
-
-fn record_library(object: &Object) {
-    let path = object.name.bytes();
-    // The program and the kernel's own library have no folder, and this library is under `/proc`.
-    let slash =
-        path.iter().rposition(|byte| *byte == b'/').filter(|_| !path.starts_with(b"/proc/"));
-    let Some(slash) = slash else { return };
-    let place = Place::from(object.name);
-    files::settled(Call::Load, place, || place.stat(0));
-    let folders = sys::variable(b"LD_LIBRARY_PATH").bytes();
-    let mut buffer = Buffer::new();
-    for folder in folders.split(|byte| b":;".contains(byte)).filter(|_| !folders.is_empty()) {
-        let folder = if folder.is_empty() { b"." } else { folder };
-        match buffer.join(&[folder, &path[slash..]]).filter(|_| !folder.contains(&b'$')) {
-            Some(earlier) if earlier.bytes() == path => break,
-            Some(earlier) => files::look(earlier.into()),
-            None => log::note(Call::Unknown),
+    let list = PathAt::from(Text::of(c"/etc/ld.so.preload"));
+    files::settled(Call::Read, list, || list.stat(0).inspect_err(|_| IS_LAST.store(true, Relaxed)));
+    // The loader goes on without a library that it cannot preload, and which may appear later.
+    for entry in preloads().filter(|entry| !entry.contains(&b'$')) {
+        let is_it = |object: &Object| object.name.bytes().ends_with(entry);
+        if objects::find(is_it).is_none() {
+            log::note(Call::Unknown);
         }
     }
+    record_libraries(program.bytes(), 0);
+}
+
+fn preloads<'a>() -> impl Iterator<Item = &'a [u8]> {
+    let list = sys::variable(b"LD_PRELOAD").bytes();
+    list.split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty())
+}
+
+/// Records the objects that follow the first `known`, and the search for them.
+fn record_libraries(program: &[u8], known: usize) {
+    const AT_BASE: usize = 7;
+    const AT_SYSINFO_EHDR: usize = 33;
+    let mut count = 0;
+    objects::each(&mut |library| {
+        count += 1;
+        let path = library.name.bytes();
+        let holds = |kind| library.extent().contains(&getauxval(kind));
+        // The program has no name, the kernel's own library has no file, and this one is in `/proc`.
+        if count <= known
+            || path.is_empty()
+            || holds(AT_SYSINFO_EHDR)
+            || path.starts_with(b"/proc/")
+        {
+            return;
+        }
+        let file = PathAt::from(library.name);
+        files::settled(Call::Load, file, || file.stat(0));
+        let (_, name) = sys::split_path(path);
+        let maybe_preloaded_by_name =
+            known == 0 && (!IS_LAST.load(Relaxed) || preloads().any(|entry| entry == name));
+        let requester = search::requester(library)
+            .or_else(|| objects::program().filter(|_| maybe_preloaded_by_name));
+        // The loader itself is not searched for.
+        if let Some(requester) = requester.filter(|_| !holds(AT_BASE)) {
+            Search { program, library }.record(requester);
+        }
+    });
 }
 
 // The loader searches for a bare name in folders that depend on who called it, so only a plain
@@ -62,13 +96,18 @@ divert! {
 
 extern "C" fn open_library(path: Text, flags: c_int) -> Any {
     type Hidden = unsafe extern "C" fn(Text, c_int) -> Any;
-    let place = Place::from(path);
-    files::settled(Call::Load, place, || place.stat(0));
+    let file = PathAt::from(path);
+    files::settled(Call::Load, file, || file.stat(0));
+    let mut known = 0;
+    objects::each(&mut |_| known += 1);
     // SAFETY: this is the signature of `dlopen`, which gets its caller's own arguments.
     let library = unsafe { core::mem::transmute::<usize, Hidden>(hidden!(dlopen))(path, flags) };
-    if library.is_null() && place.stat(0).is_ok() {
+    if library.is_null() && file.stat(0).is_ok() {
         log::note(Call::Unknown);
     }
-    objects::each(&mut record_library);
+    match Buffer::new().read_link(AT_FDCWD, PROGRAM) {
+        Ok(program) => record_libraries(program, known),
+        Err(_) => log::note(Call::Unknown),
+    }
     library
 }

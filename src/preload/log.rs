@@ -6,7 +6,9 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use crate::sys::{self, AT_FDCWD, Buffer, O_CLOEXEC, O_RDWR, Outcome, Stat, Status, Text, syscall};
-use crate::wire::{Call, LOG_SIZE, LOG_VARIABLE, LogHead, RecordHead, record_size};
+use crate::wire::{
+    Call, LOG_SIZE, LOG_VARIABLE, LogHead, RecordHead, STATE_OFFSET, State, record_size,
+};
 
 static LOG: AtomicPtr<u8> = AtomicPtr::new(null_mut());
 static SOUGHT: AtomicBool = AtomicBool::new(false);
@@ -51,15 +53,15 @@ fn find() -> Option<*mut u8> {
 
 /// A path as a tool named it: relative to an open folder, or to [`AT_FDCWD`].
 #[derive(Clone, Copy)]
-pub struct Place(pub c_int, pub Text);
+pub struct PathAt(pub c_int, pub Text);
 
-impl From<Text> for Place {
+impl From<Text> for PathAt {
     fn from(path: Text) -> Self {
         Self(AT_FDCWD, path)
     }
 }
 
-impl Place {
+impl PathAt {
     pub fn stat(self, flags: c_int) -> Outcome<Stat> {
         Stat::at(self.0, self.1, flags)
     }
@@ -97,8 +99,8 @@ impl<'a> Record<'a> {
     }
 
     /// Writes the record with a path that is absolute or relative to the job's folder.
-    pub fn at(&self, place: impl Into<Place>) {
-        let Place(folder, path) = place.into();
+    pub fn at(&self, file: impl Into<PathAt>) {
+        let PathAt(folder, path) = file.into();
         let path = path.bytes();
         if path.starts_with(b"/") || folder == AT_FDCWD && (path.is_empty() || !MOVED.load(Relaxed))
         {
@@ -146,6 +148,17 @@ impl<'a> Record<'a> {
             AtomicU64::from_ptr(record.cast()).store(self.call as u64, Release);
         }
     }
+}
+
+/// Tells Braid that the job is about to open a stream. Gives `false` if the job is already over.
+pub fn report_stream() -> bool {
+    let log = LOG.load(Relaxed);
+    if log.is_null() {
+        return true;
+    }
+    // SAFETY: a log is never unmapped, and its state is only ever used atomically.
+    let state = unsafe { AtomicU64::from_ptr(log.add(STATE_OFFSET).cast()) };
+    state.fetch_max(State::OpenedStream as u64, Relaxed) != State::Over as u64
 }
 
 /// Records a call that has no path.

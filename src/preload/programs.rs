@@ -3,11 +3,11 @@
 
 use core::ffi::{c_int, c_uint};
 
-use crate::files;
 use crate::hook::Any;
-use crate::log::{self, Place, Record};
+use crate::log::{self, PathAt, Record};
 use crate::sys::{Buffer, Text};
 use crate::wire::Call;
+use crate::{files, streams};
 
 const X_OK: c_int = 1;
 
@@ -27,18 +27,21 @@ after! {
     popen: (command: Text, mode: Text) -> Any = |_| log::note(Call::Shell);
     // Libc opens this file itself, later and unseen.
     posix_spawn_file_actions_addopen: (actions: Any, fd: c_int, path: Text, flags: c_int, mode: c_uint)
-        -> c_int = |_| if path.bytes() != b"/dev/null" { log::note(Call::Unknown) };
+        -> c_int = |_| if path.bytes() != b"/dev/null" {
+            let _ = streams::guard(path.into(), flags);
+            log::note(Call::Unknown)
+        };
 }
 
 /// `call` returns something other than zero if the program did not start.
 fn start(path: Text, call: impl Fn() -> c_int) -> c_int {
-    let place = Place::from(path);
-    let (permission, stat) = (place.access(X_OK), place.stat(0));
-    files::permitted(place, X_OK, permission);
+    let file = PathAt::from(path);
+    let (permission, stat) = (file.access(X_OK), file.stat(0));
+    files::permitted(file, X_OK, permission);
     if permission.is_err() {
         return call();
     }
-    Record::stamped(Call::Start, stat).at(place);
+    Record::stamped(Call::Start, stat).at(file);
     let code = call();
     if code != 0 {
         log::note(Call::Unknown);
@@ -57,13 +60,13 @@ fn search(name: Text, call: impl Fn() -> c_int) -> c_int {
     for folder in folders.split(|byte| *byte == b':') {
         let folder = if folder.is_empty() { b"." } else { folder };
         let Some(path) = buffer.join(&[folder, b"/", name.bytes()]) else { continue };
-        let place = Place::from(path);
-        let permission = place.access(X_OK);
-        if permission.is_ok() && place.stat(0).is_ok_and(|stat| stat.is_file()) {
+        let file = PathAt::from(path);
+        let permission = file.access(X_OK);
+        if permission.is_ok() && file.stat(0).is_ok_and(|stat| stat.is_file()) {
             return start(path, call);
         }
-        files::permitted(place, X_OK, permission);
-        files::look(place);
+        files::permitted(file, X_OK, permission);
+        files::look(file);
     }
     call()
 }

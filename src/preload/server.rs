@@ -9,10 +9,10 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::channel::{BRAID, Job, Message, answer};
 use crate::hook::Any;
 use crate::job::{Main, Tool};
-use crate::lineage;
 use crate::snapshot::Snapshot;
 use crate::sys::{self, AT_FDCWD, Stat, Text};
-use crate::wire::SERVE_VARIABLE;
+use crate::wire::{SERVE_VARIABLE, STREAM_STATUS};
+use crate::{lineage, streams};
 
 /// The kernel keeps one peak of memory for a server and all its jobs, so it ends after a larger one.
 const LARGE_JOB: u64 = 512 << 20;
@@ -77,10 +77,11 @@ fn serve(tool: &Tool) -> Option<()> {
             continue;
         }
         let snapshot = snapshot.get_or_insert_with(Snapshot::take);
-        let ending @ [status, memory] = tool.run(&Job::receive(message)?)?;
+        let [status, memory] = tool.run(&Job::receive(message)?)?;
         snapshot.iter_mut().for_each(Snapshot::release);
         let killed = status & 0x7f != 0;
-        (answer(ending) && !killed && memory <= LARGE_JOB).then_some(())?;
+        let status = if streams::MET.load(Relaxed) { (STREAM_STATUS as u64) << 8 } else { status };
+        (answer([status, memory]) && !killed && memory <= LARGE_JOB).then_some(())?;
     }
     // The servers forked from this one are ending too. None is left behind as a zombie.
     while lineage::reap(true).is_some() {}

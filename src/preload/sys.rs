@@ -14,9 +14,11 @@ pub const O_RDWR: c_int = 2;
 pub const O_CREAT: c_int = 0o100;
 pub const O_EXCL: c_int = 0o200;
 pub const O_TRUNC: c_int = 0o1000;
+pub const O_NONBLOCK: c_int = 0o4000;
 pub const O_CLOEXEC: c_int = 0o2000000;
 pub const O_PATH: c_int = 0o10000000;
 pub const O_TMPFILE: c_int = 0o20000000;
+pub const ENOENT: c_int = 2;
 pub const EEXIST: c_int = 17;
 pub const ENOTDIR: c_int = 20;
 pub const EISDIR: c_int = 21;
@@ -60,6 +62,7 @@ pub mod number {
     pub const GETPID: usize = native(39, 172);
     pub const GETPPID: usize = native(110, 173);
     pub const GETRLIMIT: usize = native(97, 163);
+    pub const GETTID: usize = native(186, 178);
     pub const MADVISE: usize = native(28, 233);
     pub const MMAP: usize = native(9, 222);
     pub const MUNMAP: usize = native(11, 215);
@@ -73,6 +76,7 @@ pub mod number {
     pub const RSEQ: usize = native(334, 293);
     pub const SIGNALFD4: usize = native(289, 74);
     pub const SIGPROCMASK: usize = native(14, 135);
+    pub const TKILL: usize = native(200, 130);
     pub const WAIT4: usize = native(61, 260);
     pub const WRITE: usize = native(1, 64);
 }
@@ -162,6 +166,30 @@ impl Buffer {
     }
 }
 
+/// A path's folder, which is empty if it names none, and its last part.
+pub fn split_path(path: &[u8]) -> (&[u8], &[u8]) {
+    match path.iter().rposition(|byte| *byte == b'/') {
+        Some(slash) => (&path[..slash.max(1)], &path[slash + 1..]),
+        None => (b"", path),
+    }
+}
+
+pub fn folder_of(path: &[u8]) -> &[u8] {
+    match split_path(path) {
+        (b"", _) => b".",
+        (folder, _) => folder,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Link,
+    /// A FIFO, a socket or a device.
+    Other,
+}
+
 /// `struct stat`, which is 18 words long on x86-64 and 16 on AArch64.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -191,8 +219,17 @@ impl Stat {
         self.0[native(3, 2)] & 0xffff_ffff
     }
 
+    pub fn kind(&self) -> FileKind {
+        match self.mode() & 0o170000 {
+            0o100000 => FileKind::File,
+            0o040000 => FileKind::Folder,
+            0o120000 => FileKind::Link,
+            _ => FileKind::Other,
+        }
+    }
+
     pub fn is_file(&self) -> bool {
-        self.mode() & 0o170000 == 0o100000
+        self.kind() == FileKind::File
     }
 
     pub fn changed(&self) -> i64 {
@@ -287,6 +324,11 @@ pub fn quit(status: c_int) -> ! {
 pub fn outcome(succeeded: bool) -> Outcome<()> {
     // SAFETY: libc gives the address of this thread's `errno`.
     if succeeded { Ok(()) } else { Err(unsafe { *__errno_location() }) }
+}
+
+pub fn set_error(error: c_int) {
+    // SAFETY: libc gives the address of this thread's `errno`.
+    unsafe { *__errno_location() = error };
 }
 
 /// The environment, which is null until libc has started.

@@ -8,11 +8,27 @@ pub const LOG_VARIABLE: &str = "BRAID_PRELOAD_LOG";
 /// Holds Braid's process id. The child of that process serves jobs instead of running its `main`.
 pub const SERVE_VARIABLE: &str = "BRAID_PRELOAD_SERVE";
 
+/// The file in which the loader looks up the names of libraries.
+pub const LOADER_CACHE: &core::ffi::CStr = c"/etc/ld.so.cache";
+/// The exit status of a job that was ended before it could open a stream.
+pub const STREAM_STATUS: i32 = 117;
+
 /// The size of a log. Only the pages that are written take memory.
 pub const LOG_SIZE: usize = 64 << 20;
 /// A log opens with the number of bytes claimed for records, then the device and inode of the
-/// job's folder. A claim beyond the log's end means that records were lost.
-pub type LogHead = [u64; 3];
+/// job's folder, then a [`State`]. A claim beyond the log's end means that records were lost.
+pub type LogHead = [u64; 4];
+/// Where the state is in a log.
+pub const STATE_OFFSET: usize = 24;
+
+/// How a log's job stands. It is no record, so that a full log cannot lose it.
+pub enum State {
+    Running,
+    /// One of its processes was ended before it could open a stream.
+    OpenedStream,
+    /// Any process that is left is on its own.
+    Over,
+}
 
 /// A record opens with its [`Call`], the error number, a detail, the lengths of its path and of
 /// its second text, then the file's device, inode, size, modification time, status change time and
@@ -51,6 +67,10 @@ pub enum Call {
     Remove,
     /// Mapped the library.
     Load,
+    /// The loader searched the folder for the library that it loaded as the second text.
+    SearchFolder,
+    /// The loader asked `ld.so.cache`, whose stamp this has, for the library that it loaded.
+    SearchCache,
     /// Is about to run the program.
     Start,
     /// Is the program, and has loaded this library.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +59,7 @@ pub enum Access {
         granted: bool,
     },
     /// Asked whether it is a symbolic link (`lstat`, `readlink`), and where it points if so.
+    /// Only [`Access::read_link`] can ask again.
     Link(Option<PathBuf>),
     /// Resolved it to this path with `realpath`.
     Resolved(PathBuf),
@@ -74,10 +75,23 @@ pub enum Access {
     Removed,
 }
 
+impl Access {
+    /// What an [`Access::Link`] of this absolute path would hold now. Besides the links on disk
+    /// there is one that stands for what `ld.so.cache` gives for the names of a job's libraries.
+    pub fn read_link(path: &Path) -> Option<PathBuf> {
+        #[cfg(preload)]
+        if let Some(target) = super::preloaded::ld_cache::read_link(path) {
+            return Some(target);
+        }
+        path.read_link().ok()
+    }
+}
+
 /// Everything seen of one job.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
     /// Accesses in order, exact repeats dropped. A relative path is relative to the job's folder.
+    /// None is under `/proc`, `/sys` or `/dev`, except in `/dev/shm`.
     pub paths: Vec<(PathBuf, Access)>,
     /// The names of the environment variables that were read.
     pub variables: Vec<OsString>,
@@ -100,4 +114,8 @@ pub enum Unobserved {
     /// The log filled up, or a call failed or did something that an [`Access`] cannot express.
     #[error("made a call that cannot be replayed")]
     Inexpressible,
+    /// It was ended before it could open a FIFO, a socket, a device or one of its own descriptors
+    /// to read it. Nothing was consumed. A warm job can end so even if it was not to be observed.
+    #[error("reads a stream")]
+    OpenedStream,
 }

@@ -41,9 +41,11 @@ fn accesses<'a>(seen: &'a Observation, name: &str) -> Vec<&'a Access> {
         .collect()
 }
 
-/// The paths in a trace, less the loader's search for the libraries that it then maps.
+/// The paths in a trace, less the loader's cache and what it tried under subfolders for hwcaps.
 fn traced_paths(trace: &str) -> BTreeSet<(&str, &str)> {
     let call = Regex::new(r#"^(\d+) +\[([0-9a-f]+)\] (\w+)\((?:AT_FDCWD, )?"([^"]+)""#).unwrap();
+    let hwcaps =
+        Regex::new("/(glibc-hwcaps|tls|haswell|avx512_1|x86_64|aarch64|atomics)/").unwrap();
     let mut loaders = HashMap::new();
     let mut paths = BTreeSet::new();
     for line in trace.lines() {
@@ -56,7 +58,8 @@ fn traced_paths(trace: &str) -> BTreeSet<(&str, &str)> {
             loaders.insert(pid, address);
         }
         let by_loader = loaders.get(pid).is_some_and(|loader| loader.abs_diff(address) < 0x4000);
-        if !by_loader || Path::new(path).is_file() && path != "/etc/ld.so.cache" {
+        let is_library = name == "openat" && !hwcaps.is_match(path) && path != "/etc/ld.so.cache";
+        if !by_loader || is_library {
             paths.insert((name, path));
         }
     }
@@ -66,7 +69,7 @@ fn traced_paths(trace: &str) -> BTreeSet<(&str, &str)> {
 /// Whether a path that the kernel saw needs no record of its own.
 fn is_explained(call: &str, path: &str, seen: &Observation) -> bool {
     // Libc's own data, chosen by variables that are recorded.
-    let libc = ["/usr/lib/locale", "/usr/share/locale", "/gconv", "/sys/devices/system/cpu"];
+    let libc = ["/usr/lib/locale", "/locale.alias", "/gconv", "/sys/devices/system/cpu"];
     let no_input = ["/proc/", "/dev/null", "/dev/urandom"];
     // These have other names in each run.
     let temporary = ["/temporaries", ".tmp", ".temp-"];
@@ -128,6 +131,7 @@ fn tells_the_kinds_of_access_apart() {
         realpath("link", 0); access("in", X_OK); opendir("sub"); glob("etc/*.conf", 0, 0, &found);
         creat("part", 0666); rename("part", "out"); mkdir("made", 0777); getenv("SOME_NAME");
         openat(open("sub", O_RDONLY), "inner", O_RDONLY); open("/dev/null", O_WRONLY);
+        fopen("/proc/meminfo", "r"); fopen("/sys/fs/cgroup/none", "r"); fopen("/dev/urandom", "r");
         if (open("gone", O_RDONLY) != -1 || errno != ENOENT) return 1;
         if (!fork()) { chdir("sub"); stat("below", &s); _exit(0); }
         wait(0);"#;
@@ -147,7 +151,8 @@ fn tells_the_kinds_of_access_apart() {
     check("out", &[Access::Written]);
     check("made", &[Access::MadeFolder]);
     check("gone", &[Access::Absent]);
-    check("/dev/null", &[]);
+    let made_up = |path: &Path| ["/dev", "/proc", "/sys"].iter().any(|top| path.starts_with(top));
+    assert!(!seen.paths.iter().any(|(path, _)| made_up(path)), "{seen:#?}");
     check(real("sub/inner").to_str().unwrap(), &[Access::Read(stamp("sub/inner"))]);
     check(real("sub/below").to_str().unwrap(), &[Access::Absent]);
     check(real("tool").to_str().unwrap(), &[Access::Loaded(stamp("tool"))]);
@@ -196,7 +201,7 @@ fn notices_the_clock() {
 fn says_why_it_could_not_see_everything() {
     let wrapper = "int main(int argc, char **argv) { return execv(\"/bin/true\", argv); }";
     let sandbox = Sandbox::new(&[("wrapper.c", wrapper), ("old", "")]);
-    sandbox.sh("gcc-12 -w -static wrapper.c -o static && mkfifo fifo").assert_success();
+    sandbox.sh("gcc-12 -w -static wrapper.c -o static").assert_success();
     sandbox.script("script", "true");
     let cases = [
         (r#"execv("./static", argv);"#, Unobserved::HiddenChild),
@@ -208,7 +213,8 @@ fn says_why_it_could_not_see_everything() {
             r#"execl("/usr/bin/test", "test", "1", "=", "1", "-a", "2", "=", "2", NULL); return 1;"#,
             Unobserved::Inexpressible,
         ),
-        (r#"open("fifo", O_RDONLY | O_NONBLOCK);"#, Unobserved::Inexpressible),
+        (r#"access("/sys/none", F_OK);"#, Unobserved::Inexpressible),
+        (r#"access("//dev/full", F_OK);"#, Unobserved::Inexpressible),
         (r#"fopen("/proc/uptime", "r");"#, Unobserved::Inexpressible),
         (r#"rename("old", "new");"#, Unobserved::Inexpressible),
         (r#"return socket(AF_UNIX, SOCK_STREAM, 0) < 0;"#, Unobserved::Inexpressible),
@@ -229,4 +235,80 @@ fn says_why_it_could_not_see_everything() {
         assert_eq!(finished.observed.err(), Some(Unobserved::Unavailable), "{program}");
         assert!(!runner.can_observe(&sandbox.path(program)), "{program}");
     }
+}
+
+/// Checks that a job was ended for opening a stream, in each way of running it with the library.
+#[track_caller]
+fn assert_ended(sandbox: &Sandbox, program: &Path, line: &str, modes: &[(bool, bool)]) {
+    let (runner, argv) = (Runner::new(true), line.split(' ').map(Into::into).collect::<Vec<_>>());
+    for &(warm, observe) in modes {
+        let before = sandbox.sh("").files;
+        let finished = runner.run(&Request { warm, observe, ..sandbox.request(program, &argv) });
+        let Finished { status, observed, .. } = finished.unwrap();
+        assert_eq!(observed.err(), Some(Unobserved::OpenedStream), "{line}: {warm}, {observe}");
+        assert!(status.code().is_some_and(|code| code > 1), "{line}: {status}");
+        assert!(sandbox.sh("").files.keys().eq(before.keys()), "`{line}` left a file");
+    }
+}
+
+const WITH_LIBRARY: [(bool, bool); 3] = [(false, true), (true, true), (true, false)];
+
+#[test]
+fn a_job_ends_before_it_opens_a_stream() {
+    let source = r#"
+        int main(int argc, char **argv) {
+          dup2(open("tool.c", O_RDONLY), 9);
+          signal(SIGTERM, argc > 3 ? SIG_IGN : SIG_DFL);
+          if (*argv[1] == 'o') open(argv[2], O_RDONLY);
+          if (*argv[1] == 'f') fopen(argv[2], "r+");
+          if (*argv[1] == 'a') openat(open("sub", O_RDONLY), argv[2], O_RDONLY);
+          if (*argv[1] == 'c') fork() ? wait(0) : open(argv[2], O_RDONLY);
+        }"#;
+    let sandbox = Sandbox::new(&[("tool.c", source), ("sub/plain", "")]);
+    let make = "gcc-12 -w -include fcntl.h -include signal.h -include stdio.h tool.c -o tool \
+        && mkfifo fifo && ln -s /dev/stdin in && ln -s ../in sub/in && ln -s /dev/fd fds \
+        && ln -s fds/9 nine && ln -s sub/plain plain && ln -s loop loop && ln -s none dangling";
+    sandbox.sh(make).assert_success();
+    std::os::unix::net::UnixListener::bind(sandbox.path("socket")).unwrap();
+    let tool = sandbox.path("tool");
+    let streams =
+        "fifo socket /dev/tty /dev/stdin /dev/fd/0 /proc/self/fd/9 /dev/fd/99 sub/in nine";
+    let lines = streams.split(' ').map(|path| format!("open {path}"));
+    for line in lines.chain(["fopen fifo", "at in", "open fifo deaf"].map(Into::into)) {
+        assert_ended(&sandbox, &tool, &format!("tool {line}"), &WITH_LIBRARY);
+    }
+    assert_ended(&sandbox, &tool, "tool child fifo", &WITH_LIBRARY[..2]);
+    let runner = Runner::new(true);
+    for path in ["/dev/null", "/dev/urandom", "sub", "plain", "loop", "dangling", "none"] {
+        let finished = observe(&runner, &sandbox, &format!("./tool open {path}"), true);
+        assert!(finished.status.success(), "{path}: {finished:?}");
+    }
+}
+
+#[test]
+fn a_compiler_takes_nothing_from_a_fifo_and_leaves_no_output() {
+    let sandbox = Sandbox::new(&[("a.c", "#include \"fifo\"\n")]);
+    sandbox.sh("mkfifo fifo").assert_success();
+    let mut writer = sandbox.command("echo 'int a;' >fifo").spawn().unwrap();
+    let clang = Path::new("/usr/bin/clang-19");
+    assert_ended(&sandbox, clang, "clang-19 -c a.c", &WITH_LIBRARY);
+    assert_ended(&sandbox, "/usr/bin/gcc-12".as_ref(), "gcc-12 -c a.c", &WITH_LIBRARY[..2]);
+    assert_eq!(sandbox.sh("timeout 60 cat fifo").output(), "int a;\n");
+    assert!(writer.wait().unwrap().success());
+}
+
+#[test]
+fn jobservers_and_shells_are_not_taken_for_streams() {
+    let sandbox = Sandbox::new(&[("a.c", HELLO), ("b.c", "int b(void) { return 1; }")]);
+    sandbox.sh("mkfifo slots ../temporaries/slots").assert_success();
+    let flags = format!("-j2 --jobserver-auth=fifo:{}", sandbox.path("slots").display());
+    let env = [("MAKEFLAGS".into(), Some(flags.into()))];
+    let runner = Runner::new(true);
+    let argv = ["bash", "-c", r#": <>"$TMPDIR/slots" <>"${MAKEFLAGS#*fifo:}""#].map(Into::into);
+    let finished =
+        runner.run(&Request { env: &env, ..sandbox.request("/bin/bash".as_ref(), &argv) });
+    assert_eq!(finished.unwrap().status.code(), Some(0));
+    let line = "gcc-12 -flto=2 -flto-partition=max -rdynamic a.c b.c -o app";
+    let finished = observe(&runner, &sandbox, line, true);
+    assert!(finished.status.success(), "{finished:?}");
 }

@@ -20,7 +20,9 @@ fn an_interrupt_leaves_nothing_behind() {
         // The compiler stops at the pipe, with its output open, until someone writes to it.
         sandbox.write("stuck.c", "#include \"pipe\"\n");
         let before = sandbox.sh("mkfifo pipe").files;
-        let line = format!("exec env --default-signal braid {compiler} -S stuck.c");
+        let line = format!(
+            "exec env --default-signal BRAID_WARM=0 braid --no-cache {compiler} -S stuck.c"
+        );
         let mut braid =
             sandbox.command(&line).process_group(0).stderr(Stdio::null()).spawn().unwrap();
         let pipe = std::fs::File::options().write(true).open(sandbox.path("pipe")).unwrap();
@@ -42,7 +44,7 @@ fn an_interrupt_leaves_nothing_behind() {
 fn an_ignored_signal_stays_ignored() {
     let sandbox = project();
     sandbox.write("stuck.c", "#include \"pipe\"\n");
-    let line = "mkfifo pipe; trap '' HUP; braid gcc-12 -c stuck.c & \
+    let line = "mkfifo pipe; trap '' HUP; braid --no-cache gcc-12 -c stuck.c & \
                 exec 3> pipe; kill -HUP $!; echo 'int x;' >&3; exec 3>&-; wait $!";
     sandbox.sh(line).assert_success().assert_own();
 }

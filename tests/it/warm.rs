@@ -161,8 +161,11 @@ fn streams_look_like_braids_own() {
 fn a_process_that_outlives_its_runner_can_still_start_programs() {
     let sandbox = Sandbox::new(&[]);
     sandbox.sh("mkfifo go").assert_success();
-    let script = "(read word <go; env true 2>complaints; : >done) &";
+    // The job is over by then, so nothing stops this process from reading a FIFO.
+    let script = "(until [ -e over ]; do sleep 0.01; done; \
+        read word <go; env true 2>complaints; : >done) &";
     shell(&Runner::new(true), &sandbox, script, Streams::default()).unwrap();
+    sandbox.write("over", "");
     sandbox.write("go", "now\n");
     wait_until("the program ran", || sandbox.path("done").exists());
     assert_eq!(sandbox.read("complaints"), "");
@@ -315,11 +318,12 @@ fn a_long_plan_is_printed_whole() {
 
 #[test]
 fn killing_braid_leaves_no_warm_process() {
-    let mut sandbox =
-        Sandbox::new(&[("a.c", "#include \"fifo\"\n"), ("b.c", "#include \"fifo\"\n")]);
+    let endless =
+        "constexpr bool spin(bool on) { while (on) {} return on; } static_assert(spin(true));";
+    let mut sandbox = Sandbox::new(&[("a.cc", endless), ("b.cc", endless)]);
     sandbox.unset("BRAID_WARM");
-    sandbox.sh("mkfifo fifo").assert_success();
-    let mut braid = sandbox.command("exec braid -j2 clang-19 -c a.c b.c").spawn().unwrap();
+    let line = "exec braid -j2 clang-19 -w -fconstexpr-steps=2000000000 -c a.cc b.cc";
+    let mut braid = sandbox.command(line).spawn().unwrap();
     // Braid, the server that forks, and two servers with a job each.
     wait_until("both jobs started", || processes(&sandbox) >= 6);
     rustix::process::kill_process(Pid::from_child(&braid), Signal::KILL).unwrap();

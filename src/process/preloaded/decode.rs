@@ -7,14 +7,33 @@ use std::path::{Path, PathBuf};
 
 use libc::{EACCES, EEXIST, ENOENT, ENOTDIR, EROFS, S_IFDIR, S_IFLNK, S_IFMT, S_IFREG};
 
+use super::search::Searches;
 use super::wire::{Call, RecordHead, record_size};
 use crate::process::{Access, Observation, Stamp, Unobserved};
 
-const CALLS: [Call; 18] = {
+const CALLS: [Call; 20] = {
     use Call::*;
     [
-        Read, Look, LookAtLink, Permit, Resolve, List, Write, Update, Rename, MakeFolder, Remove,
-        Load, Start, Arrive, Variable, Clock, Shell, Unknown,
+        Read,
+        Look,
+        LookAtLink,
+        Permit,
+        Resolve,
+        List,
+        Write,
+        Update,
+        Rename,
+        MakeFolder,
+        Remove,
+        Load,
+        SearchFolder,
+        SearchCache,
+        Start,
+        Arrive,
+        Variable,
+        Clock,
+        Shell,
+        Unknown,
     ]
 };
 
@@ -22,10 +41,29 @@ const CALLS: [Call; 18] = {
 const INTERPRETERS: &str =
     "ash bash busybox dash fish gmake ksh make mksh node perl python ruby sh zsh";
 
-/// What holds no input of a job: sources of chance, what describes the process itself, and the
-/// list of processors. LLVM counts cores in that; the cache knows of `-march=native`.
-const NO_INPUT: &str = "/dev/null /dev/random /dev/tty /dev/urandom /dev/zero /proc/cpuinfo /proc/self/cgroup \
-    /proc/self/exe /proc/self/fd /proc/self/maps /proc/self/stat /proc/self/statm /proc/self/status";
+/// The files that the kernel makes up and that hold no input of a job: sources of chance, what
+/// describes the process itself, and what tools size their threads and heaps by. The cache knows
+/// of `-march=native`. An entry that ends in a slash stands for all that is under it.
+const NO_INPUT: &str = "/dev/null /dev/random /dev/urandom /dev/zero /proc/cpuinfo /proc/meminfo \
+    /proc/self/cgroup /proc/self/exe /proc/self/fd /proc/self/maps /proc/self/stat /proc/self/statm \
+    /proc/self/status /proc/sys/vm/ /sys/devices/system/ /sys/fs/cgroup/ /sys/kernel/mm/";
+
+/// Whether the kernel makes the file up, so that no stamp pins its contents.
+fn is_made_up(path: &OsStr) -> bool {
+    let mut parts =
+        path.as_bytes().split(|byte| *byte == b'/').filter(|p| !matches!(*p, b"" | b"."));
+    path.as_bytes().starts_with(b"/")
+        && match (parts.next(), parts.next()) {
+            (Some(b"dev"), Some(second)) => second != b"shm",
+            (Some(b"proc" | b"sys"), Some(_)) => true,
+            _ => false,
+        }
+}
+
+fn holds_no_input(path: &OsStr) -> bool {
+    let covers = |known: &str| known.ends_with('/') && Path::new(path).starts_with(known);
+    NO_INPUT.split(' ').any(|known| known == path || covers(known))
+}
 
 #[derive(Clone, Copy)]
 struct Record<'a> {
@@ -56,25 +94,33 @@ fn take<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
     })
 }
 
-/// Reads logs that follow one another.
-pub(super) fn observation(logs: &[&[u8]]) -> Result<Observation, Unobserved> {
-    let mut reader = Reader::default();
+/// Reads the log of a job that ran in `cwd`, and adds it to what was seen of the tool's `start`.
+pub(super) fn observation(
+    start: &Observation,
+    mut log: &[u8],
+    cwd: &Path,
+) -> Result<Observation, Unobserved> {
+    let seen = start.paths.iter().map(|(path, access)| (path.as_os_str(), access.clone()));
+    let mut reader =
+        Reader { observation: start.clone(), seen: seen.collect(), ..Reader::default() };
     let mut expressed = true;
-    for mut log in logs.iter().copied() {
-        while !log.is_empty() {
-            let record = take(&mut log).ok_or(Unobserved::Inexpressible)?;
-            if reader.read(record).is_none() {
-                let Record { call, path, error, .. } = record;
-                tracing::debug!(?call, ?path, error, "cannot be replayed");
-                expressed = false;
-            }
+    while !log.is_empty() {
+        let record = take(&mut log).ok_or(Unobserved::Inexpressible)?;
+        if reader.read(record).is_none() {
+            let Record { call, path, error, .. } = record;
+            tracing::debug!(?call, ?path, error, "cannot be replayed");
+            expressed = false;
         }
     }
     if reader.script || reader.awaited.iter().any(|program| is_script(program.path)) {
         Err(Unobserved::Script)
     } else if !reader.awaited.is_empty() {
         Err(Unobserved::HiddenChild)
-    } else if expressed {
+    } else if expressed && let Some(tried) = reader.searches.accesses(cwd) {
+        let is_new = |(path, access): &(PathBuf, Access)| {
+            !reader.seen.contains(&(path.as_os_str(), access.clone()))
+        };
+        reader.observation.paths.extend(tried.into_iter().filter(is_new));
         Ok(reader.observation)
     } else {
         Err(Unobserved::Inexpressible)
@@ -95,6 +141,7 @@ struct Reader<'a> {
     seen: HashSet<(&'a OsStr, Access)>,
     /// Programs that were started and have not reported their arrival.
     awaited: Vec<Record<'a>>,
+    searches: Searches<'a>,
     script: bool,
 }
 
@@ -106,6 +153,11 @@ impl<'a> Reader<'a> {
             Call::Unknown => return None,
             Call::Clock => self.observation.clock = true,
             Call::Shell => self.script = true,
+            Call::SearchFolder if is_made_up(path) => return None,
+            Call::SearchFolder => self.searches.add_folder(path, record.second),
+            Call::SearchCache => {
+                self.searches.add_cached(path, (record.error == 0).then_some(stamp))
+            }
             Call::Variable => {
                 if !self.observation.variables.iter().any(|name| name == path) {
                     self.observation.variables.push(path.to_owned());
@@ -133,18 +185,14 @@ impl<'a> Reader<'a> {
 
     fn read_path(&mut self, record: Record<'a>) -> Option<()> {
         let Record { call, error, detail, stamp, path, second } = record;
-        let under = |folder: &str| path.as_bytes().starts_with(folder.as_bytes());
         if path.is_empty() {
             return Some(());
         }
-        // The kernel makes these files up, so no stamp pins their contents.
-        let made_up = ["/proc/", "/sys/", "/dev/fd/", "/dev/std"].into_iter().any(under);
-        if (made_up || under("/dev/")) && NO_INPUT.split(' ').any(|known| known == path) {
-            return Some(());
+        if is_made_up(path) {
+            return holds_no_input(path).then_some(());
         }
         let kind = stamp.mode & S_IFMT;
         let access = match (call, error) {
-            _ if made_up && error != ENOENT => return None,
             (Call::Read, 0) if kind == S_IFREG => Access::Read(stamp),
             (Call::Read, 0) if kind == S_IFDIR => Access::Found(stamp),
             (Call::Load | Call::Start | Call::Arrive, 0) => Access::Loaded(stamp),
@@ -200,6 +248,10 @@ mod tests {
         bytes
     }
 
+    fn decode(log: &[u8]) -> Result<Observation, Unobserved> {
+        observation(&Observation::default(), log, Path::new("."))
+    }
+
     proptest! {
         #![proptest_config(seeded(500))]
 
@@ -210,18 +262,18 @@ mod tests {
         ) {
             let read = |path: &String| record(Call::Read as u64, 0, S_IFREG, path.as_bytes());
             let mut records: Vec<_> = paths.iter().map(read).collect();
-            let seen = observation(&[&records.concat()]).unwrap().paths;
+            let seen = decode(&records.concat()).unwrap().paths;
             prop_assert!(seen.iter().map(|(path, _)| path).eq(paths.iter().map(Path::new)));
             let chosen = place.get(&records);
             let cut = &chosen[..1 + place.index(chosen.len() - 1)];
-            prop_assert_eq!(observation(&[cut]).err(), Some(Unobserved::Inexpressible));
+            prop_assert_eq!(decode(cut).err(), Some(Unobserved::Inexpressible));
             place.get_mut(&mut records)[..8].fill(0);
-            prop_assert_eq!(observation(&[&records.concat()]).err(), Some(Unobserved::Inexpressible));
+            prop_assert_eq!(decode(&records.concat()).err(), Some(Unobserved::Inexpressible));
         }
 
         #[test]
         fn garbage_names_no_path_that_it_does_not_hold(
-            records in prop::collection::vec((0..20_u64, 0..3_u64, any::<u32>(), "[a-z]{0,9}"), 1..4),
+            records in prop::collection::vec((0..22_u64, 0..3_u64, any::<u32>(), "[a-z]{0,9}"), 1..4),
             damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..4),
         ) {
             let encode = |(call, error, mode, path): (_, _, _, String)| record(call, error, mode, path.as_bytes());
@@ -229,7 +281,9 @@ mod tests {
             for (place, byte) in damage {
                 *place.get_mut(&mut log) = byte;
             }
-            for (path, _) in observation(&[&log]).map(|seen| seen.paths).unwrap_or_default() {
+            // A search names the paths that the loader tried as well.
+            prop_assume!([Call::SearchFolder, Call::SearchCache].iter().all(|call| !log.contains(&(*call as u8))));
+            for (path, _) in decode(&log).map(|seen| seen.paths).unwrap_or_default() {
                 prop_assert!(bstr::ByteSlice::contains_str(&log[..], path.as_os_str().as_bytes()));
             }
         }

@@ -5,12 +5,15 @@ use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::{env, process};
 
 use bstr::ByteSlice;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{NativeEndian, ReadCache, ReadRef};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
@@ -39,7 +42,7 @@ fn share_image() -> io::Result<(File, String)> {
     file.write_all(IMAGE)?;
     // `/proc` may be missing, or belong to another namespace of process ids.
     let identity = |data: Metadata| (data.dev(), data.ino());
-    if identity(File::open(&path)?.metadata()?) != identity(file.metadata()?) {
+    if identity(Path::new(&path).metadata()?) != identity(file.metadata()?) {
         return Err(io::ErrorKind::NotFound.into());
     }
     Ok((file, path))
@@ -102,28 +105,25 @@ pub(super) fn fits(program: &Path) -> bool {
     } else {
         "/ld-linux-aarch64.so.1"
     };
-    interpreter(program)
-        .is_some_and(|loader| loader.trim_end_with(|c| c == '\0').ends_with_str(ours))
+    // The loader ignores the library in a program that changes its user or group.
+    let is_plain = program.metadata().is_ok_and(|data| data.is_file() && data.mode() & 0o6000 == 0);
+    is_plain && interpreter(program).is_some_and(|loader| loader.ends_with_str(ours))
 }
 
-/// The loader that an ELF file of this machine's kind names.
+/// Whether `path` is an ELF file of this machine's kind.
+pub(super) fn is_native(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|file| header(&ReadCache::new(file)).is_some())
+}
+
+fn header<'a>(file: impl ReadRef<'a>) -> Option<&'a FileHeader64<NativeEndian>> {
+    let ours = FileHeader64::<NativeEndian>::parse(IMAGE).ok()?;
+    let header = FileHeader64::<NativeEndian>::parse(file).ok()?;
+    (header.endian().is_ok() && header.e_machine == ours.e_machine).then_some(header)
+}
+
+/// The loader that an ELF file of this machine's kind names. Only the headers are read.
 fn interpreter(program: &Path) -> Option<Vec<u8>> {
-    let file = File::open(program).ok()?;
-    let read = |offset, length| {
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
-    };
-    let word = |bytes: &[u8], at: usize| bytes[at..].first_chunk().map(|b| u64::from_ne_bytes(*b));
-    let header = read(0, 64)?;
-    // The loader ignores the library in a program that changes its user or group.
-    let privileged = file.metadata().ok()?.mode() & 0o6000 != 0;
-    // Magic number, class and byte order; then the machine.
-    if privileged || header[..6] != IMAGE[..6] || header[18..20] != IMAGE[18..20] {
-        return None;
-    }
-    let count = usize::from(u16::from_ne_bytes([header[56], header[57]]));
-    let segments = read(word(&header, 32)?, count * size_of::<libc::Elf64_Phdr>())?;
-    let mut segments = segments.chunks_exact(size_of::<libc::Elf64_Phdr>());
-    let segment = segments.find(|segment| segment.starts_with(&libc::PT_INTERP.to_ne_bytes()))?;
-    read(word(segment, 8)?, word(segment, 32)?.min(libc::PATH_MAX as u64) as usize)
+    let (file, endian) = (ReadCache::new(File::open(program).ok()?), NativeEndian::default());
+    let segments = header(&file)?.program_headers(endian, &file).ok()?;
+    segments.iter().find_map(|segment| Some(segment.interpreter(endian, &file).ok()??.to_vec()))
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use super::library::shared_file;
-use super::wire::{LOG_SIZE, LogHead};
+use super::wire::{LOG_SIZE, LogHead, STATE_OFFSET, State};
 use crate::process::Unobserved;
 
 #[derive(Debug)]
@@ -20,7 +20,7 @@ impl Log {
     pub fn new(folder: &Path) -> io::Result<Self> {
         let (file, path) = shared_file("braid-log")?;
         let folder = folder.metadata()?;
-        let head: LogHead = [0, folder.dev(), folder.ino()];
+        let head: LogHead = [0, folder.dev(), folder.ino(), State::Running as u64];
         file.set_len(LOG_SIZE as u64)?;
         file.write_all_at(head.map(u64::to_ne_bytes).as_flattened(), 0)?;
         Ok(Self { address: format!("{}:{path}", file.metadata()?.ino()), file })
@@ -29,6 +29,14 @@ impl Log {
     /// The value of the variable by which the library finds this log.
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    /// Marks the job as over, and gives whether one of its processes was about to open a stream.
+    pub fn close(&self) -> bool {
+        let mut state = [0; 8];
+        let _ = self.file.read_exact_at(&mut state, STATE_OFFSET as u64);
+        let _ = self.file.write_all_at(&(State::Over as u64).to_ne_bytes(), STATE_OFFSET as u64);
+        u64::from_ne_bytes(state) == State::OpenedStream as u64
     }
 
     /// The bytes of all the records so far.

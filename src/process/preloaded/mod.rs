@@ -1,25 +1,33 @@
 //! Runs tools with the preloaded library inside them: warm, observed or both.
 
 mod decode;
+pub(super) mod ld_cache;
 mod library;
 mod log;
 mod pool;
 mod reaper;
+mod search;
 mod server;
 #[path = "../../preload/wire.rs"]
 mod wire;
 
 use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::library::Library;
 use self::log::Log;
 use self::pool::Pool;
 use self::server::Start;
+use self::wire::STREAM_STATUS;
 use super::children::Children;
 use super::launch::{self, Change};
-use super::{Finished, Request, Stamp, Unobserved, lock};
+use super::{Finished, Observation, Request, Stamp, Unobserved, lock};
+
+/// Reusing a process leans on details of the architecture, and the tests have run on this one only.
+const CAN_KEEP_WARM: bool = cfg!(target_arch = "x86_64");
 
 #[derive(Debug, Default)]
 pub(super) struct Preloaded {
@@ -50,13 +58,14 @@ impl Preloaded {
     }
 
     pub fn preheat(&self, program: &Path, jobs: usize) {
-        if let Some((library, pool)) = self.tool(program) {
+        if CAN_KEEP_WARM && let Some((library, pool)) = self.tool(program) {
             pool.preheat(jobs, library);
         }
     }
 
     /// Gives `None` if the request is to be run without the library.
     pub fn run(&self, request: &Request, children: &Children) -> Option<Finished> {
+        let request = &Request { warm: request.warm && CAN_KEEP_WARM, ..*request };
         if !request.warm && !request.observe {
             return None;
         }
@@ -70,7 +79,8 @@ impl Preloaded {
             |changes: &[Change]| Some((launch::spawn(request, changes, children).ok()?, None));
         let finished = (request.warm.then(|| attempt(request, library, warm)).flatten())
             .or_else(|| request.observe.then(|| attempt(request, library, fresh))?)?;
-        if library.was_refused(&finished.printed.stderr) {
+        let opened_stream = matches!(finished.observed, Err(Unobserved::OpenedStream));
+        if !opened_stream && library.was_refused(&finished.printed.stderr) {
             // The complaint is not the tool's own output, and its later jobs should not run twice.
             lock(&self.tools).extend(identity(&program).map(|identity| (identity, None)));
             let plain = launch::spawn(request, &request.changes([]), children).ok()?;
@@ -88,10 +98,15 @@ fn attempt(
 ) -> Option<Finished> {
     let log = request.observe.then(|| Log::new(request.cwd).ok()).flatten();
     let (mut finished, start) = run(&request.changes(library.changes(request.env, log.as_ref())))?;
-    if let Some(log) = log {
-        let start = start.as_ref().map_or(&[][..], |start| &start.records);
+    // A process that met a stream may be a child, of whose end the tool makes what it likes.
+    let ended = ExitStatus::from_raw(STREAM_STATUS << 8);
+    if log.as_ref().map_or(finished.warm && finished.status == ended, Log::close) {
+        (finished.status, finished.observed) = (ended, Err(Unobserved::OpenedStream));
+    } else if let Some(log) = log {
+        let nothing = Observation::default();
+        let start = start.as_ref().map_or(&nothing, |start| &start.seen);
         finished.observed =
-            log.records().and_then(|records| decode::observation(&[start, &records]));
+            log.records().and_then(|records| decode::observation(start, &records, request.cwd));
     }
     Some(finished)
 }

@@ -1,6 +1,5 @@
 //! Braid's side of one warm process, which runs one job at a time. Dropping it hangs up.
 
-use std::ffi::OsString;
 use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -24,7 +23,7 @@ use crate::model::outcome::Cost;
 use crate::process::capture::Capture;
 use crate::process::children::Children;
 use crate::process::launch::{self, Change};
-use crate::process::{Access, Finished, Request, Streams, Unobserved};
+use crate::process::{Access, Finished, Observation, Request, Streams, Unobserved};
 
 #[derive(Debug)]
 pub(super) struct Server {
@@ -37,8 +36,7 @@ pub(super) struct Server {
 /// What the loader and the constructors did, once for all jobs.
 #[derive(Debug)]
 pub(super) struct Start {
-    pub records: Vec<u8>,
-    variables: Vec<OsString>,
+    pub seen: Observation,
     /// The folder in which they ran, if they used a relative path.
     folder: Option<PathBuf>,
 }
@@ -54,22 +52,18 @@ impl Start {
     /// Gives `None` for a start that each job would have to make for itself.
     fn read(log: &Log) -> Option<Self> {
         let records = log.records().ok()?;
-        let seen = decode::observation(&[&records]).ok()?;
+        let seen = decode::observation(&Observation::default(), &records, Path::new(".")).ok()?;
         let writes = |(_, access): &_| matches!(access, &Access::Written | &Access::Updated);
         let relative = seen.paths.iter().any(|(path, _)| path.is_relative());
         let folder = relative.then(std::env::current_dir).transpose().ok()?;
-        (!seen.paths.iter().any(writes)).then_some(Self {
-            records,
-            variables: seen.variables,
-            folder,
-        })
+        (!seen.paths.iter().any(writes)).then_some(Self { seen, folder })
     }
 
     /// Whether a process started for `request` would have started in the same way.
     pub fn suits(&self, request: &Request) -> bool {
         let differs = |(name, value): &Change| {
             let by_loader = name.as_bytes().starts_with(b"LD_") || name == "GLIBC_TUNABLES";
-            (by_loader || self.variables.contains(name)) && *value != std::env::var_os(name)
+            (by_loader || self.seen.variables.contains(name)) && *value != std::env::var_os(name)
         };
         self.folder.as_ref().is_none_or(|folder| folder == request.cwd)
             && !request.changes([]).iter().any(differs)

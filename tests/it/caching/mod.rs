@@ -4,6 +4,7 @@ mod damage;
 mod hits;
 mod random_edits;
 mod reasons;
+mod stale_libraries;
 mod stale_outputs;
 mod stale_sources;
 mod stale_tools;
