@@ -27,10 +27,10 @@ impl Scratch {
     pub fn dir(&self) -> io::Result<&Path> {
         let made = self.made.get_or_init(|| {
             self.announce.iter().for_each(|announce| announce());
-            let mut builder = tempfile::Builder::new();
-            builder.prefix("braid-").permissions(PermissionsExt::from_mode(0o700));
             // The compilers, too, pass over a TMPDIR that they cannot use.
-            builder.tempdir().or_else(|_| builder.tempdir_in("/tmp")).map_err(|error| error.kind())
+            make_in(&std::env::temp_dir())
+                .or_else(|_| make_in(Path::new("/tmp")))
+                .map_err(|error| error.kind())
         });
         made.as_ref().map(TempDir::path).map_err(|kind| (*kind).into())
     }
@@ -52,6 +52,7 @@ impl Scratch {
         let dir = self.dir()?;
         if let Some(folder) = name.parent().filter(|folder| !folder.as_os_str().is_empty()) {
             std::fs::create_dir_all(dir.join(folder))?;
+            make_private(&dir.join(folder))?;
         }
         Ok(dir.join(name))
     }
@@ -72,4 +73,23 @@ impl Scratch {
         });
         std::iter::once(Ok(job.called.clone())).chain(words).collect()
     }
+}
+
+/// Makes a folder whose path no tool escapes or splits, so that it can be found in what they print.
+fn make_in(parent: &Path) -> io::Result<TempDir> {
+    let parent = std::path::absolute(parent)?;
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte);
+    if !parent.as_os_str().as_encoded_bytes().iter().all(is_plain) {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("braid-").permissions(PermissionsExt::from_mode(0o700));
+    let folder = builder.tempdir_in(parent)?;
+    make_private(folder.path())?;
+    Ok(folder)
+}
+
+/// Gives the owner, alone, every right to `folder`: the umask may have taken some.
+fn make_private(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, PermissionsExt::from_mode(0o700))
 }
