@@ -27,13 +27,17 @@ pub enum HandOver {
     /// The program is a script, or starts another compiler in a way that Braid cannot see.
     #[error("wrapper")]
     Wrapper,
+    /// A preloaded library could change what the driver starts, as `mold -run` does.
+    #[error("preloaded-library")]
+    PreloadedLibrary,
     /// An input is stdin or a pipe, which can be read only once.
     #[error("input-is-a-stream")]
     InputIsAStream,
     /// An input is in a language that Braid has no pipeline for.
     #[error("unknown-language")]
     UnknownLanguage,
-    /// A word holds a line break, or response files are past Braid's limits.
+    /// A word holds a line break, or a response file is past Braid's limits or reads differently
+    /// from one compiler to the next.
     #[error("unreadable-arguments")]
     UnreadableArguments,
     /// The compiler's plan is not the one that Braid predicted.
@@ -42,7 +46,8 @@ pub enum HandOver {
     /// A tool is missing, crashed or was killed, and the compiler has its own words for that.
     #[error("tool-died")]
     ToolDied,
-    /// Under gcc's `-pipe`, a tool failed or the assembler spoke, and both depend on the pipe.
+    /// Under gcc's `-pipe`, a tool failed, or the assembler spoke or has an option that could
+    /// show the pipe.
     #[error("trouble-in-pipe")]
     TroubleInPipe,
 }

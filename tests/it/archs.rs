@@ -174,3 +174,34 @@ fn a_pass_plugin_gets_its_options() {
         assert_eq!(sandbox.braid(&line).assert_all("ran").errors(), "hello\nhello\n");
     }
 }
+
+#[test]
+fn a_source_may_have_an_architecture_in_its_name() {
+    let sandbox = Sandbox::new(&[("sha.c", "int a;\n"), ("sha-x86_64.c", "int b;\n")]);
+    let run = sandbox.braid("clang-19 -arch x86_64 -arch aarch64 -c sha.c sha-x86_64.c");
+    run.assert_own().assert_success();
+    let objects = "sha-x86_64.aarch64.o sha-x86_64.x86_64.o sha.aarch64.o sha.x86_64.o\n";
+    assert_eq!(sandbox.sh("echo *.o").output(), objects);
+}
+
+#[test]
+fn later_commands_find_the_files_of_their_architecture() {
+    for compiler in ["clang-19", "gcc-12"] {
+        let sandbox = project();
+        let build = |words: &str| {
+            let line = format!("{compiler} -arch aarch64 -arch x86_64 {words}");
+            sandbox.braid(&line).assert_own().assert_success();
+        };
+        build("-fPIC -S a.c");
+        build("-c a.s main.c");
+        build("-shared a.o -o libs.so.1.2");
+        build("-shared a.o -o out/libs.so");
+        sandbox.sh("for a in aarch64 x86_64; do ar rc out/liba.$a.a a.$a.o; done").assert_success();
+        for words in ["libs.so.1.2", "-Lout -ls", "-L . -l :libs.so.1.2", "-Wl,-z,now,out/liba.a"] {
+            build(&format!("main.o {words} -o app"));
+        }
+        build("-static main.o -L out -l a -o app");
+        sandbox.sh("qemu-aarch64 app.aarch64 && ./app.x86_64").assert_success();
+        assert_eq!(sandbox.sh("echo libs*").output(), "libs.aarch64.so.1.2 libs.x86_64.so.1.2\n");
+    }
+}

@@ -249,7 +249,7 @@ fn a_command_with_hundreds_of_sources_is_probed_in_pieces() {
             .errors()
             .matches("probe: braid::driver::probe::questions: close")
             .count(),
-        3
+        4
     );
     let run = sandbox.braid("clang-19 -c many/*.c -o one.o");
     assert_eq!(run.report.handed_over.as_deref(), Some("driver-error"));

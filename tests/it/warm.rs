@@ -276,8 +276,9 @@ fn the_users_own_preloaded_library_still_works() {
         int open(const char *path, int flags, int mode) {
           int (*next)(const char *, int, int) = dlsym(RTLD_NEXT, "open");
           return next(strstr(path, "asked.h") ? "given.h" : path, flags, mode); }"#;
-    build(&sandbox, "redirect.so", "-shared -fPIC", source);
-    sandbox.set("LD_PRELOAD", sandbox.path("redirect.so"));
+    // Under a name that Braid does not know, the command would be handed over.
+    build(&sandbox, "libfakeroot.so", "-shared -fPIC", source);
+    sandbox.set("LD_PRELOAD", sandbox.path("libfakeroot.so"));
     for value in [1, 2] {
         sandbox.write("given.h", format!("int a = {value};"));
         sandbox.same("clang-19 -c a.c b.c");

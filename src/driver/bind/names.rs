@@ -28,7 +28,8 @@ impl<'a> Namer<'a> {
         Self {
             output,
             kept_in: args.last(Opt::SaveTemps).map(kept_in),
-            several_archs: args.archs().len() > 1,
+            // Only Apple's driver names files by architecture.
+            several_archs: toolchain.triple.is_apple() && args.archs().len() > 1,
             emit_llvm: args.has(Opt::EmitLlvm),
             header_extension: if modern { "pch" } else { "gch" },
         }

@@ -126,6 +126,7 @@ const PREFIXES: &[(&str, Opt)] = &[
     ("--cuda-gpu-arch=", OFFLOAD),
     ("--hip-link", OFFLOAD),
     ("-cc1", Opt::Theirs(HandOver::InternalTool)),
+    ("--rsp-quoting=windows", Opt::Theirs(HandOver::UnreadableArguments)),
     ("--driver-mode=cl", Opt::Theirs(HandOver::ClMode)),
     ("--driver-mode=dxc", Opt::Theirs(HandOver::ClMode)),
     ("--driver-mode=flang", Opt::Theirs(HandOver::UnknownLanguage)),

@@ -11,23 +11,31 @@ use crate::driver::HandOver;
 
 /// How deep response files may nest. A file that names itself stops here.
 const MAX_DEPTH: usize = 64;
-/// How many may be read for one command.
-const MAX_FILES: usize = 2000;
+/// How many may be read for one command. gcc gives up at the next.
+const MAX_FILES: usize = 1999;
 /// How many bytes they may hold in all.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// Splits `text` into words: white space separates, quotes group, a backslash escapes anything.
-pub fn split(text: &[u8]) -> Vec<OsString> {
+/// Splits `text` into words: white space separates, quotes group, and a backslash escapes.
+///
+/// `None` is for text that clang, older gcc and newer gcc would not all split alike. They differ on
+/// most backslashes in quotes, on one before a line break, and on what counts as white space.
+pub fn split(text: &[u8]) -> Option<Vec<OsString>> {
     let mut words = Vec::new();
     let mut word = Vec::new();
     let (mut started, mut quote) = (false, None);
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
         match (byte, quote) {
-            (b'\\', _) => word.extend(bytes.next()),
+            (b'\\', _) => match (bytes.next()?, quote) {
+                (0 | b'\n' | b'\r', _) => return None,
+                (next, None) | (next @ (b'"' | b'\\' | b'$' | b'`'), Some(b'"')) => word.push(next),
+                _ => return None,
+            },
+            (0, _) | (b'\x0b' | b'\x0c', None) => return None,
             (b'"' | b'\'', None) => quote = Some(byte),
             (_, Some(open)) if byte == open => quote = None,
-            (b' ' | b'\t'..=b'\r', None) => {
+            (b' ' | b'\t' | b'\n' | b'\r', None) => {
                 if std::mem::take(&mut started) {
                     // A copy of the exact size, so that `word` keeps its buffer.
                     words.push(OsString::from_vec(word.clone()));
@@ -40,7 +48,7 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
         started = true;
     }
     words.extend(started.then(|| OsString::from_vec(word)));
-    words
+    quote.is_none().then_some(words)
 }
 
 /// The text of a response file that holds `words`.
@@ -90,7 +98,8 @@ impl Reader {
             return Ok(());
         };
         let mut text = text?;
-        if depth == MAX_DEPTH || text.contains(&0) {
+        let is_utf_16 = text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff");
+        if depth == MAX_DEPTH || is_utf_16 {
             return Err(HandOver::UnreadableArguments);
         }
         if self.skip_mark && text.starts_with("\u{feff}".as_bytes()) {
@@ -102,7 +111,12 @@ impl Reader {
             text = bstr::join("\n", code).replace(b"\\\n", b"");
             folder = path.parent().unwrap_or(folder);
         }
-        split(&text).into_iter().try_for_each(|word| self.word(word, folder, depth + 1))
+        // gcc keeps an empty word, and clang drops it.
+        let words = split(&text).filter(|words| words.iter().all(|word| !word.is_empty()));
+        words
+            .ok_or(HandOver::UnreadableArguments)?
+            .into_iter()
+            .try_for_each(|word| self.word(word, folder, depth + 1))
     }
 
     fn read(&mut self, path: &Path) -> Option<Result<Vec<u8>, HandOver>> {
@@ -129,7 +143,10 @@ mod tests {
 
     #[test]
     fn quotes_group_and_backslashes_escape() {
-        assert_eq!(split(b"a\\ b 'c \"d' \"\" e\"f g\"\r\n"), ["a b", "c \"d", "", "ef g"]);
+        assert_eq!(
+            split(b"a\\ b 'c \"d' \"\" e\"f g\"\r\n").unwrap(),
+            ["a b", "c \"d", "", "ef g"]
+        );
     }
 
     #[test]
@@ -144,14 +161,14 @@ mod tests {
         #![proptest_config(crate::testing::seeded(500))]
 
         #[test]
-        fn joined_words_split_again(words in any::<Vec<Vec<u8>>>()) {
-            let words: Vec<_> = words.into_iter().take(6).map(OsString::from_vec).collect();
-            prop_assert_eq!(split(&join(&words)), words);
+        fn joined_words_split_again(words in prop::collection::vec(prop::collection::vec(1..=255u8, 0..40), 0..6)) {
+            let words: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
+            prop_assert_eq!(split(&join(&words)), Some(words));
         }
 
         #[test]
         fn any_text_splits_into_no_more_than_itself(text in "[a\"'\\\\ \r\n@]{0,24}") {
-            let bytes: usize = split(text.as_bytes()).iter().map(|word| word.len()).sum();
+            let bytes: usize = split(text.as_bytes()).iter().flatten().map(|word| word.len()).sum();
             prop_assert!(bytes <= text.len());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::kind::{Kind, Language, Role};
+use super::kind::{Kind, Language, SourceKind};
 use crate::driver::HandOver;
 use crate::driver::compiler::Family;
 use crate::driver::parse::{Arg, Args, Opt};
@@ -48,12 +48,14 @@ fn guess(path: &Path, toolchain: &Toolchain, objective: Option<bool>) -> Result<
     Ok(match (kind, objective) {
         (Kind::Object, _) => kind,
         (Kind::Bitcode | Kind::IrText | Kind::PrecompiledModule, _) if gcc => Kind::Object,
-        (Kind::Source(_, Role::Module), _) if gcc => Kind::Object,
-        (_, Some(true)) if !gcc => Kind::Source(Language::ObjCxx, Role::Body),
-        (_, Some(false)) if !gcc => Kind::Source(Language::ObjC, Role::Body),
-        (Kind::Source(Language::C, role), _) if toolchain.cxx => Kind::Source(Language::Cxx, role),
-        (Kind::Preprocessed(Language::C, role), _) if toolchain.cxx => {
-            Kind::Preprocessed(Language::Cxx, role)
+        (Kind::Source(_, SourceKind::Module), _) if gcc => Kind::Object,
+        (_, Some(true)) if !gcc => Kind::Source(Language::ObjCxx, SourceKind::Body),
+        (_, Some(false)) if !gcc => Kind::Source(Language::ObjC, SourceKind::Body),
+        (Kind::Source(Language::C, source), _) if toolchain.cxx => {
+            Kind::Source(Language::Cxx, source)
+        }
+        (Kind::Preprocessed(Language::C, source), _) if toolchain.cxx => {
+            Kind::Preprocessed(Language::Cxx, source)
         }
         // Apple's toolchain preprocesses `.s` too.
         (Kind::Assembly, _) if toolchain.triple.is_apple() => Kind::AssemblySource,

@@ -19,7 +19,7 @@ pub enum Language {
 
 /// What a source file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum SourceKind {
     /// It becomes an object.
     Body,
     /// It becomes a precompiled header.
@@ -32,9 +32,9 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Source that still needs the preprocessor.
-    Source(Language, Role),
+    Source(Language, SourceKind),
     /// Preprocessed source.
-    Preprocessed(Language, Role),
+    Preprocessed(Language, SourceKind),
     /// Assembly that still needs the preprocessor.
     AssemblySource,
     /// Assembly.
@@ -66,7 +66,7 @@ pub enum Kind {
 }
 
 use Language::{C, Cxx, ObjC, ObjCxx};
-use Role::{Body, Header, Module};
+use SourceKind::{Body, Header, Module};
 
 /// Each kind with its name for `-x` and for dumps, then its extensions, the usual one first.
 const KINDS: &[(Kind, &str, &[&str])] = &[
@@ -141,17 +141,17 @@ impl Kind {
     /// The phases that an input of this kind can go through; none if it cannot be an input.
     pub fn phases(self) -> &'static [Phase] {
         use Phase::{Assemble, Backend, Compile, Link, Precompile, Preprocess};
-        let of_role = |role| -> &'static [Phase] {
-            match role {
+        let of_source = |source| -> &'static [Phase] {
+            match source {
                 Body => &[Preprocess, Compile, Backend, Assemble, Link],
                 Header => &[Preprocess, Precompile],
                 Module => &[Preprocess, Precompile, Compile, Backend, Assemble, Link],
             }
         };
         match self {
-            Self::Source(_, role) => of_role(role),
-            Self::Preprocessed(_, role) => &of_role(role)[1..],
-            Self::Bitcode | Self::IrText | Self::PrecompiledModule => &of_role(Body)[1..],
+            Self::Source(_, source) => of_source(source),
+            Self::Preprocessed(_, source) => &of_source(source)[1..],
+            Self::Bitcode | Self::IrText | Self::PrecompiledModule => &of_source(Body)[1..],
             Self::AssemblySource => &[Preprocess, Assemble, Link],
             Self::Assembly => &[Assemble, Link],
             Self::Object => &[Link],

@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use braid_graph::{Dag, NodeId};
 
 pub use inputs::inputs;
-pub use kind::{Kind, Language, Role};
+pub use kind::{Kind, Language, SourceKind};
 
 use crate::driver::HandOver;
 use crate::driver::compiler::Family;
@@ -189,11 +189,13 @@ impl Rules {
 
     /// The action that `phase` is on a file of kind `from`, and its result, unless there is none.
     fn apply(&self, phase: Phase, from: Kind) -> Option<(Phase, Kind)> {
-        let module = matches!(from, Kind::Preprocessed(_, Role::Module));
+        let module = matches!(from, Kind::Preprocessed(_, SourceKind::Module));
         let kind = match (phase, from) {
             (Phase::Link, _) | (_, Kind::Nothing) => return None,
             (Phase::Preprocess, _) if self.only_dependencies => Kind::Dependencies,
-            (Phase::Preprocess, Kind::Source(language, role)) => Kind::Preprocessed(language, role),
+            (Phase::Preprocess, Kind::Source(language, source)) => {
+                Kind::Preprocessed(language, source)
+            }
             (Phase::Preprocess, _) => Kind::Assembly,
             (Phase::Precompile, _) if module && self.reduced_interface => return None,
             (Phase::Precompile | Phase::Compile, _) if self.syntax_only => Kind::Nothing,

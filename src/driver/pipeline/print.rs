@@ -9,7 +9,7 @@ use crate::model::job::Phase;
 
 /// Where an action stands among the inputs of its user.
 #[derive(Clone, Copy)]
-enum Place {
+enum Sibling {
     Root,
     First,
     Later,
@@ -28,7 +28,7 @@ impl Actions {
         let numbers = vec![None; self.dag.len()];
         let mut printer = Printer { actions: self, numbers, printed: 0, text: Vec::new() };
         for root in &self.roots {
-            printer.print(*root, "", Place::Root);
+            printer.print(*root, "", Sibling::Root);
         }
         printer.text
     }
@@ -36,20 +36,20 @@ impl Actions {
 
 impl Printer<'_> {
     /// Prints an action after its inputs, once, and returns its number.
-    fn print(&mut self, id: NodeId, indent: &str, place: Place) -> usize {
+    fn print(&mut self, id: NodeId, indent: &str, sibling: Sibling) -> usize {
         if let Some(number) = self.numbers[id.index()] {
             return number;
         }
-        let (branch, below) = match place {
-            Place::Root => ("", ""),
-            Place::First => ("+- ", "   "),
-            Place::Later => ("|- ", "|  "),
+        let (branch, below) = match sibling {
+            Sibling::Root => ("", ""),
+            Sibling::First => ("+- ", "   "),
+            Sibling::Later => ("|- ", "|  "),
         };
         let dag = &self.actions.dag;
         let deeper = format!("{indent}{below}");
-        let places = std::iter::once(Place::First).chain(std::iter::repeat(Place::Later));
-        let print = |(input, place)| self.print(input, &deeper, place).to_string();
-        let inputs: Vec<_> = dag.inputs(id).zip(places).map(print).collect();
+        let siblings = std::iter::once(Sibling::First).chain(std::iter::repeat(Sibling::Later));
+        let print = |(input, sibling)| self.print(input, &deeper, sibling).to_string();
+        let inputs: Vec<_> = dag.inputs(id).zip(siblings).map(print).collect();
         let inputs = format!("{{{}}}", inputs.join(", "));
         let action = &dag[id];
         let subject = match &action.subject {

@@ -1,13 +1,14 @@
 //! `-arch` on a target without fat files: one ordinary command for each output and architecture.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
 
 use rayon::prelude::*;
 
+use super::arch_files::{ArchFiles, tagged};
 use super::{Found, Planned};
 use crate::driver::HandOver;
-use crate::driver::bind::{Bindings, Destination};
+use crate::driver::bind::{Binding, Bindings, Destination};
 use crate::driver::compiler::Family;
 use crate::driver::parse::{Arg, Args, Opt};
 use crate::driver::pipeline::{self, Actions};
@@ -58,17 +59,24 @@ impl Slicer<'_> {
     fn commands(&self, actions: &Actions, accepted: bool) -> Result<Vec<Command>, HandOver> {
         let args = self.args;
         let dumps = args.has(Opt::PrintPhases) || args.has(Opt::PrintBindings);
-        if self.archs.len() == 1 || dumps || !accepted {
-            // The first architecture's compiler says what is wrong with a rejected command.
-            let archs = &self.archs[..if accepted { self.archs.len() } else { 1 }];
-            return Ok(archs.iter().map(|arch| self.command(arch, None, |_| true)).collect());
+        if self.archs.len() == 1 || dumps {
+            return Ok(self.archs.iter().map(|arch| self.command(arch, None, |_| true)).collect());
+        }
+        // clang names these after the source, so one architecture would read another's.
+        if args.has(Opt::SaveTemps) && self.toolchain.family == Family::Clang {
+            return Err(HandOver::PlanMismatch);
         }
         let inputs = pipeline::inputs(args, self.toolchain)?;
         let links = pipeline::last_phase(args) == Phase::Link;
         let linked = |kind: pipeline::Kind| links && kind.phases().contains(&Phase::Link);
         let Bindings(bindings) = Bindings::new(actions, args, self.toolchain);
-        let results = bindings.iter().filter(|binding| binding.is_result);
-        let command = |result: &crate::driver::bind::Binding| {
+        let results: Vec<_> = bindings.iter().filter(|binding| binding.is_result).collect();
+        let share_output = results.len() > self.archs.len() && args.has(Opt::Output);
+        if results.is_empty() || share_output && !accepted {
+            // The first architecture's compiler says what is wrong with the command.
+            return Ok(vec![self.command(&self.archs[0], None, |_| true)]);
+        }
+        let command = |result: &Binding| {
             let arch = result.triple.arch();
             let is_needed = |arg: Arg| {
                 let input = inputs.binary_search_by_key(&arg.index, |(input, _)| input.index);
@@ -78,33 +86,41 @@ impl Slicer<'_> {
                 })
             };
             let output = match &result.output {
-                // The default name for one architecture, since that for several is Apple's.
-                Destination::Named(name) if !args.has(Opt::Output) => {
-                    let name = name.to_string_lossy().replace(&format!("-{arch}"), "");
-                    Some(OsString::from(name))
-                }
-                _ => args.last(Opt::Output).map(OsStr::to_owned),
+                Destination::Named(name) => Some(name.as_os_str()),
+                _ => args.last(Opt::Output),
             };
-            self.command(arch, output.map(|name| self.tagged(&name, arch)), is_needed)
+            self.command(arch, output.map(|name| tagged(name, arch)), is_needed)
         };
-        Ok(results.map(command).collect())
+        Ok(results.into_iter().map(command).collect())
     }
 
     fn command(&self, arch: &str, output: Option<OsString>, keep: impl Fn(Arg) -> bool) -> Command {
         let Self { args, found, .. } = self;
         let mut compiler = found.compiler.called.clone();
         let mut words = Vec::new();
+        let several = self.archs.len() > 1;
+        let is_meant = |arg: Arg| {
+            let meant = &args.spelling(arg)[0].to_string_lossy()["-Xarch_".len()..];
+            usual_name(meant) == usual_name(arch)
+        };
+        let folders = args.iter().filter_map(|arg| match arg.id {
+            Opt::ForArch if is_meant(arg) => args.value(arg).as_bytes().strip_prefix(b"-L"),
+            _ => args.spelling(arg)[0]
+                .as_bytes()
+                .starts_with(b"-L")
+                .then(|| args.value(arg).as_bytes()),
+        });
+        let folders = folders.map(|folder| OsStr::from_bytes(folder).as_ref()).collect();
+        let files = ArchFiles { arch, cwd: &found.command.cwd, folders };
         for arg in args.iter().filter(|arg| keep(*arg)) {
             let (spelling, value) = (args.spelling(arg), args.value(arg));
             match arg.id {
                 Opt::Arch => {}
-                Opt::ForArch => {
-                    let meant = &spelling[0].to_string_lossy()["-Xarch_".len()..];
-                    words.extend((usual_name(meant) == usual_name(arch)).then(|| value.to_owned()));
-                }
+                Opt::ForArch => words.extend(is_meant(arg).then(|| value.to_owned())),
                 Opt::Output if output.is_some() => {}
                 Opt::Target if self.cross_triple(arch).is_some() => {}
-                Opt::Depfile => words.extend(["-MF".into(), self.tagged(value, arch)]),
+                Opt::Depfile if several => words.extend(["-MF".into(), tagged(value, arch)]),
+                _ if several => words.extend(files.spelling(args, arg)),
                 _ => words.extend_from_slice(spelling),
             }
         }
@@ -132,17 +148,6 @@ impl Slicer<'_> {
         let system = system.trim_end_matches("eabihf");
         let float = if arch == "arm" { "eabihf" } else { "" };
         (arch != usual_name(own.arch())).then(|| format!("{arch}-{system}{float}"))
-    }
-
-    /// `name` with `arch` before its extension, if there are several architectures.
-    fn tagged(&self, name: &OsStr, arch: &str) -> OsString {
-        let path = Path::new(name);
-        if self.archs.len() == 1 || name == "-" || path.starts_with("/dev") {
-            return name.to_owned();
-        }
-        let mut extension = OsString::from(arch);
-        extension.extend(path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
-        path.with_extension(extension).into()
     }
 }
 

@@ -1,10 +1,12 @@
 //! Takes a command through Parse, Pipeline, Bind and Translate, or finds why it cannot.
 
+mod arch_files;
 mod archs;
 mod pieces;
 mod screen;
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -15,12 +17,12 @@ use crate::driver::HandOver;
 use crate::driver::bind::Bindings;
 use crate::driver::compiler::{Compiler, Family, is_compiler_name, is_launcher};
 use crate::driver::parse::{Args, Opt, response};
-use crate::driver::pipeline::{Actions, Kind};
+use crate::driver::pipeline::{Actions, Kind, last_phase};
 use crate::driver::probe::{Listing, Toolchain};
 use crate::driver::translate::{Plan, Setting};
 use crate::engine::Engine;
 use crate::model::Command;
-use crate::model::job::Job;
+use crate::model::job::{Job, Phase};
 
 /// What the first four stages make of a command.
 #[derive(Debug)]
@@ -106,7 +108,7 @@ impl Engine {
             let files = listing.configurations.iter();
             let words = files.map(|file| response::configuration(&cwd.join(file)));
             let words = words.collect::<Result<Vec<_>, _>>()?.concat();
-            args = self.parse([&words[..], args.words()].concat(), &whole)?;
+            args = self.parse(configured(words, &args), &whole)?;
         }
         let toolchain = found.toolchain(&listing, &args);
         let actions = debug_span!("pipeline").in_scope(|| Actions::new(&args, &toolchain))?;
@@ -156,6 +158,19 @@ impl Engine {
         screen::args(&args, &driver.cwd)?;
         Ok(args)
     }
+}
+
+/// The words of `args` amid those of configuration files, where `$` marks one that only links get.
+fn configured(configuration: Vec<OsString>, args: &Args) -> Vec<OsString> {
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    for word in configuration {
+        match word.as_bytes().strip_prefix(b"$") {
+            Some(word) => last.push(OsStr::from_bytes(word).to_owned()),
+            None => first.push(word),
+        }
+    }
+    last.retain(|_| last_phase(args) == Phase::Link);
+    [&first[..], args.words(), &last].concat()
 }
 
 /// gcc asks stdin for the terminal's width, and a job's stdin is empty.

@@ -7,8 +7,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Found;
+use crate::cache::SCRATCH;
 use crate::driver::parse::{Args, Opt};
-use crate::driver::pipeline::{Kind, Role};
+use crate::driver::pipeline::{Kind, SourceKind};
 use crate::driver::probe::{Line, Listing};
 use crate::engine::Engine;
 
@@ -19,12 +20,9 @@ impl Engine {
     /// The listing of `args`, if it has many sources in a row and their pieces fit together.
     pub(super) fn probe_in_pieces(&self, found: &Found, args: &Args) -> Option<Listing> {
         let sources = row_of_sources(args).filter(|row| row.len() > 2 * PIECE)?;
-        // `-grecord-command-line` and its kin put the names of all the sources into each object.
-        if args.words().iter().any(|word| word.to_string_lossy().contains("record-")) {
-            return None;
-        }
         let (before, after) = (&args.words()[..sources.start], &args.words()[sources.end..]);
-        let pieces = args.words()[sources].par_chunks(PIECE).map(|piece| {
+        let sources = &args.words()[sources];
+        let pieces = sources.par_chunks(PIECE).map(|piece| {
             let listing = self.probe(&found.driver(&[before, piece, after].concat()))?;
             let compiles = listing.lines.iter().take_while(|it| it.words.contains(&"-cc1".into()));
             let plain = compiles.count() == piece.len() && listing.lines.len() <= piece.len() + 1;
@@ -34,6 +32,11 @@ impl Engine {
         let pieces: Option<Vec<_>> = self.with_threads(usize::MAX, || pieces.collect());
         let mut pieces = pieces?.into_iter();
         let (_, mut whole) = pieces.next()?;
+        // A source's words can depend on the others: `-grecord-command-line` names them all.
+        let pair = self.probe(&found.driver(&[before, &sources[..2], after].concat()))?;
+        if !lasting_words(pair.lines.first()?).eq(lasting_words(&whole.lines[0])) {
+            return None;
+        }
         let link = whole.lines.drain(PIECE..).next();
         whole.lines.extend(pieces.flat_map(|(count, piece)| piece.lines.into_iter().take(count)));
         if let Some(mut link) = link {
@@ -49,12 +52,18 @@ impl Engine {
 /// The places of the words that are sources, if nothing stands between them.
 fn row_of_sources(args: &Args) -> Option<Range<usize>> {
     let inputs = args.iter().filter(|arg| arg.id == Opt::Input);
-    let is_source =
-        |word: &OsString| matches!(Kind::of(word.as_ref()), Some(Kind::Source(_, Role::Body)));
+    let is_source = |word: &OsString| {
+        matches!(Kind::of(word.as_ref()), Some(Kind::Source(_, SourceKind::Body)))
+    };
     let places: Vec<_> =
         inputs.map(|arg| arg.index).filter(|at| is_source(&args.words()[*at])).collect();
     let row = *places.first()?..places.last()? + 1;
     (row.len() == places.len()).then_some(row)
+}
+
+/// The words that name no temporary, and so are the same in each probe.
+fn lasting_words(line: &Line) -> impl Iterator<Item = &OsString> {
+    line.words.iter().filter(|word| !word.as_encoded_bytes().starts_with(SCRATCH.as_bytes()))
 }
 
 fn object(compile: &Line) -> Option<OsString> {

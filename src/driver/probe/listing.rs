@@ -21,6 +21,16 @@ pub struct Line {
     pub piped: bool,
 }
 
+impl Line {
+    /// Whether it may be from a gcc that finds its files from its own place, as `bin/../lib`.
+    pub(super) fn may_be_relocated(&self) -> bool {
+        let wrapper = self.env.iter().find(|(name, _)| name == "COLLECT_LTO_WRAPPER");
+        let wrapper = wrapper.and_then(|(_, path)| path.as_ref());
+        wrapper.is_none_or(|path| path.as_bytes().contains_str("/../"))
+            || self.words.iter().any(|word| word == "-iprefix")
+    }
+}
+
 /// A driver's plan for one command.
 #[derive(Clone, Debug)]
 pub struct Listing {
@@ -61,7 +71,7 @@ impl Listing {
             accepted: succeeded,
         };
         if gcc {
-            listing.read_gcc(&lines, Path::new(called).file_name()?.as_bytes());
+            listing.read_gcc(&lines, Path::new(called).file_name()?.as_bytes())?;
         } else {
             listing.version = major_version(lines.remove(target?.checked_sub(1)?))?;
             listing.read_clang(&lines)?;
@@ -81,7 +91,7 @@ impl Listing {
         let mut lines = lines.iter();
         while let Some(line) = lines.next() {
             if line.starts_with(b" \"") {
-                self.lines.push(Line { words: response::split(line), ..Line::default() });
+                self.lines.push(Line { words: response::split(line)?, ..Line::default() });
             } else if line.starts_with(b" Arguments passed via response file:") {
                 let inside =
                     lines.by_ref().take_while(|line| !line.starts_with(BANNER[5].as_ref()));
@@ -97,14 +107,14 @@ impl Listing {
         Some(())
     }
 
-    fn read_gcc(&mut self, lines: &[&[u8]], name: &[u8]) {
+    fn read_gcc(&mut self, lines: &[&[u8]], name: &[u8]) -> Option<()> {
         let mut env: Vec<(OsString, Option<OsString>)> = Vec::new();
         for whole in lines {
             let line = whole.strip_suffix(b"\n").unwrap_or(whole);
             let is_name = |name: &[u8]| name.iter().all(|b| b.is_ascii_uppercase() || *b == b'_');
             if line.starts_with(b" ") {
                 let command = line.strip_suffix(b" |");
-                let words = response::split(command.unwrap_or(line));
+                let words = response::split(command.unwrap_or(line))?;
                 self.lines.push(Line { words, env: env.clone(), piped: command.is_some() });
             } else if let Some((name, value)) = line.split_once_str("=").filter(|it| is_name(it.0))
             {
@@ -118,6 +128,7 @@ impl Listing {
                 self.version = major_version(line).unwrap_or(0);
             }
         }
+        Some(())
     }
 }
 
@@ -137,7 +148,7 @@ fn without_colour(mut line: &[u8]) -> &[u8] {
 /// Puts the words that clang would pass through a file back on the command line.
 fn inline_response_file(words: &mut Vec<OsString>, lines: &[&[u8]]) -> Option<()> {
     if words.len() == 2 {
-        words.splice(1.., response::split(&bstr::join(" ", lines)));
+        words.splice(1.., response::split(&bstr::join(" ", lines))?);
     } else {
         // Apple's older linkers take only a list of files, one a line.
         let at = words.iter().rposition(|word| word == "-filelist")?;

@@ -1,12 +1,13 @@
 //! Questions put to the compiler's driver. Each is a job, so each is cached like any other.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Listing;
+use super::{Line, Listing};
 use crate::cache::SCRATCH;
 use crate::driver::compiler::{Compiler, Family};
 use crate::engine::Engine;
@@ -37,7 +38,34 @@ impl Engine {
     /// What `driver` would do.
     pub(crate) fn probe(&self, driver: &Job) -> Option<Listing> {
         let (text, succeeded) = self.dry_run(driver, driver.texts())?;
-        Listing::parse(&text, &driver.called, succeeded)
+        let mut listing = Listing::parse(&text, &driver.called, succeeded)?;
+        if listing.family == Family::Gcc
+            && listing.lines.iter().any(Line::may_be_relocated)
+            && let Some(prefix) = self.exec_prefix(driver)?
+        {
+            let variable = (OsString::from("GCC_EXEC_PREFIX"), Some(prefix));
+            listing.lines.iter_mut().for_each(|line| line.env.push(variable.clone()));
+        }
+        Some(listing)
+    }
+
+    /// The `GCC_EXEC_PREFIX` that a gcc outside its configured folder gives its tools, unlisted.
+    /// The preprocessor's `-iprefix` is that, followed by `TARGET/VERSION/`.
+    fn exec_prefix(&self, driver: &Job) -> Option<Option<OsString>> {
+        let spelling = driver.texts().filter(|word| *word == "-no-canonical-prefixes");
+        let words = ["-E", "-xc", "/dev/null"].map(OsStr::new).into_iter().chain(spelling);
+        let (text, succeeded) = self.dry_run(driver, words)?;
+        let listing = Listing::parse(&text, &driver.called, succeeded)?;
+        let mut words = listing.lines.first()?.words.iter();
+        let Some(folder) = words.find(|word| *word == "-iprefix").and(words.next()) else {
+            return Some(None);
+        };
+        let target = folder.as_bytes().strip_suffix(b"/")?.rsplit_once_str("/")?.0;
+        let prefix = match target.strip_suffix(listing.triple.as_str().as_bytes()) {
+            Some(prefix) => prefix,
+            None => &target[..=target.rfind_byte(b'/')?],
+        };
+        Some(Some(OsStr::from_bytes(prefix).into()))
     }
 
     /// How many values `option` takes, which the driver says when they are missing.

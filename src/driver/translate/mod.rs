@@ -3,6 +3,7 @@
 
 mod depfiles;
 mod order;
+mod pipe;
 mod words;
 
 use std::path::PathBuf;

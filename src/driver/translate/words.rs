@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, Finder};
 
+use super::pipe::ignores_input_name;
 use super::{Setting, Step};
 use crate::driver::HandOver::{self, PlanMismatch};
 use crate::driver::bind::{Binding, Bindings, Destination, Source};
@@ -104,6 +105,12 @@ impl Translator<'_> {
         let fed = fed && self.results.last().is_some_and(|(_, spelled)| spelled == "-");
         step.piped = piped || fed;
         if fed {
+            // Without line markers or `-g`, debug information would name the assembler's own input.
+            let marked = self.steps.last().is_some_and(|it| !it.job.has("-P"));
+            let debug = self.setting.args.switch(Opt::Debug, Opt::NoDebug) == Some(true);
+            if !ignores_input_name(&words, marked && debug) {
+                return Err(HandOver::TroubleInPipe);
+            }
             words.push("-".into());
         }
         if piped && position_after(&words, &["-o"]).is_none() {
