@@ -146,3 +146,85 @@ fn a_broken_file_is_refused_before_anything_runs() {
     }
     assert!(sandbox.braid("build out").errors().contains("cannot read"));
 }
+
+#[test]
+fn entries_that_write_one_default_name_run_in_turn() {
+    let slow: String = (0..400).map(|n| format!("int f{n}(void) {{ return {n}; }}\n")).collect();
+    let sandbox = Sandbox::new(&[("p/x.c", &slow), ("q/x.c", "int q;\n")]);
+    for words in ["-c", "-S", "-MD -c"] {
+        let [p, q] = ["p", "q"].map(|folder| format!("gcc-12 {words} {folder}/x.c"));
+        save(&sandbox, &[("p/x.c", &p), ("q/x.c", &q)]);
+        let oracle = sandbox.oracle(&format!("{p} && {q}"));
+        sandbox.trial("braid build -j4").assert_same(&oracle).assert_own();
+    }
+}
+
+#[test]
+fn bears_record_of_a_link_leaves_the_program_alone() {
+    let sandbox = project();
+    sandbox.write("Makefile", "all:\n\tgcc-12 a.c main.c -o app.bin\n\tgcc-12 a.c main.c -o app\n\tgcc-12 -c warn.c -o warn.pico\n");
+    let before = sandbox.sh("bear -- make");
+    sandbox.sh("rm app warn.pico").assert_success();
+    let run = sandbox.braid("build");
+    assert_eq!(run.assert_success().errors().matches("in place of a program").count(), 4);
+    let file = |run: &Run, name: &str| run.files.get(std::path::Path::new(name)).cloned();
+    assert!(file(&run, "app").is_none() && file(&run, "app.bin") == file(&before, "app.bin"));
+    assert!(file(&run, "warn.pico") == file(&before, "warn.pico"));
+}
+
+#[test]
+fn only_the_compiles_of_ninjas_database_run() {
+    let sandbox = project();
+    let rules = "rule cc\n command = gcc-12 -c $in -o $out\n\
+                 rule ar\n command = rm -f $out && ar rc $out $in\n\
+                 rule link\n command = gcc-12 $in -o $out\n\
+                 rule remove\n command = rm $in\n\
+                 build a.o: cc a.c\nbuild main.o: cc main.c\nbuild liba.a: ar a.o\n\
+                 build app: link main.o liba.a\nbuild all: phony app\nbuild tidy: remove warn.c\n";
+    sandbox.write("build.ninja", rules);
+    sandbox.sh("ninja -t compdb > compile_commands.json").assert_success();
+    let oracle = sandbox.oracle("gcc-12 -c a.c main.c");
+    sandbox.braid("build").assert_same(&oracle).assert_own();
+    save(&sandbox, &[("a.c", "cd out && gcc-12 -c ../a.c")]);
+    assert!(sandbox.braid("build").assert_failure().errors().contains("needs a shell"));
+}
+
+/// A CMake project for make whose program prints `P` and ends with the status `V`.
+fn cmake_project(settings: &str) -> Sandbox {
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\n\
+                 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)\nadd_executable(app record-player.c)\n";
+    let sandbox = Sandbox::new(&[
+        ("CMakeLists.txt", &format!("{lists}{settings}")),
+        ("v.h", "#define V 0\n#ifndef P\n#define P \"\"\n#endif\n"),
+        (
+            "record-player.c",
+            "#include <stdio.h>\n#include \"v.h\"\nint main(void) { puts(P); return V; }\n",
+        ),
+    ]);
+    sandbox.sh("CC=gcc-12 cmake -B build").assert_success();
+    sandbox
+}
+
+#[test]
+fn make_gets_its_depfile_whatever_the_flags() {
+    for (flags, own) in [("-MP -frecord-gcc-switches", true), ("-pass-exit-codes", false)] {
+        let sandbox = cmake_project(&format!("target_compile_options(app PRIVATE {flags})"));
+        let run = sandbox.braid("build");
+        let reason = run.assert_success().report.jobs[0].reason.clone().unwrap_or_default();
+        assert_eq!(!reason.contains("handed over"), own);
+        sandbox.sh("make -C build && sed -i 's/V 0/V 2/' v.h && make -C build").assert_success();
+        assert_eq!(sandbox.sh("build/app").status.code(), Some(2));
+    }
+}
+
+#[test]
+fn cmakes_dollar_signs_are_read_as_make_reads_them() {
+    let sandbox = cmake_project(r#"target_compile_definitions(app PRIVATE P="$ORIGIN/a$$b")"#);
+    sandbox.braid("build").assert_all("ran");
+    let run = sandbox.sh("make -C build >&2 && build/app");
+    assert!(run.output() == "$ORIGIN/a$$b\n" && !run.errors().contains("Building C"));
+    for flags in ["-DX=$(FOO)", "`echo -DX`"] {
+        let sandbox = cmake_project(&format!("set(CMAKE_C_FLAGS \"{flags}\")"));
+        assert!(sandbox.braid("build").assert_failure().errors().contains("only the build tool"));
+    }
+}

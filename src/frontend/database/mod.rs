@@ -3,6 +3,7 @@
 mod cmake;
 mod entries;
 mod order;
+mod purpose;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -87,6 +88,6 @@ impl Engine {
         let completed = cmake::Completed::of(entry)?;
         let [mut plan] = self.plan(&completed.command).plans.try_into().ok()?;
         completed.hide_depfile(&mut plan, format!("entry-{place}.d").as_ref());
-        plan.handed_over.is_none().then(|| vec![plan])
+        (plan.handed_over.is_none() || completed.make_reads_depfile()).then(|| vec![plan])
     }
 }

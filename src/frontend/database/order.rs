@@ -12,12 +12,14 @@ use petgraph::visit::{Control, DfsEvent, depth_first_search};
 
 use super::{BadDatabase, Entry};
 use crate::driver::parse::{Args, Opt, response};
+use crate::driver::pipeline::{Kind, SourceKind, last_phase};
+use crate::model::job::Phase;
 
 /// An entry in its place.
 #[derive(Clone, Debug)]
 pub(super) struct Placed {
     pub entry: Entry,
-    /// The absolute paths that its command names as outputs.
+    /// The absolute paths of its outputs.
     pub outputs: Vec<PathBuf>,
     /// The places of the entries that must be built first.
     pub waits_for: Vec<usize>,
@@ -45,15 +47,43 @@ fn with_ending(path: &Path, ending: &str) -> PathBuf {
     std::ffi::OsString::from_iter([path.as_os_str(), ending.as_ref()]).into()
 }
 
+/// The main outputs of a command whose main source is `file`, and their depfiles.
+fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
+    let is_source = |path: &&Path| {
+        Kind::of(path).map_or(path.file_name() == file.file_name(), |kind| kind != Kind::Object)
+    };
+    let by_source = |ending| {
+        let sources = args.values(Opt::Input).map(Path::new).filter(is_source);
+        sources.filter_map(Path::file_stem).map(|stem| with_ending(stem.as_ref(), ending)).collect()
+    };
+    let is_header = matches!(Kind::of(file), Some(Kind::Source(_, SourceKind::Header)));
+    let bitcode = args.has(Opt::EmitLlvm);
+    let mut outputs: Vec<PathBuf> = match (args.last(Opt::Output), last_phase(args)) {
+        (Some(name), _) => vec![name.into()],
+        _ if is_header => Vec::new(),
+        (None, Phase::Precompile) => by_source(".pcm"),
+        (None, Phase::Backend) => by_source(if bitcode { ".ll" } else { ".s" }),
+        (None, Phase::Assemble) => by_source(if bitcode { ".bc" } else { ".o" }),
+        (None, Phase::Link) => vec!["a.out".into()],
+        (None, _) => Vec::new(),
+    };
+    if let Some(depfile) = args.last(Opt::Depfile) {
+        outputs.push(depfile.into());
+    } else if args.words().iter().any(|word| word == "-MD" || word == "-MMD") {
+        let named = args.last(Opt::Output).map(|name| vec![Path::new(name).with_extension("d")]);
+        outputs.extend(named.unwrap_or_else(|| by_source(".d")));
+    }
+    outputs
+}
+
 impl Traffic {
     fn of(entry: &Entry) -> Self {
         let (cwd, words) = (&entry.command.cwd, entry.command.without_launchers().1);
-        let args = Args::parse(response::expand(words, cwd, true).unwrap_or_default(), |_, _| 0);
+        let words = response::expand(words, cwd, true).unwrap_or_else(|_| words.to_vec());
+        let args = Args::parse(words, |_, _| 0);
         let absolute = |path: &OsStr| cwd.join(path).normalize();
         let mut traffic = Self::default();
-        traffic.outputs.extend(
-            [Opt::Output, Opt::Depfile].iter().filter_map(|it| args.last(*it)).map(absolute),
-        );
+        traffic.outputs.extend(outputs(&args, &entry.file).iter().map(|it| absolute(it.as_ref())));
         traffic.named.extend(args.values(Opt::Input).map(absolute));
         if !args.has(Opt::Output) && has_extension(&entry.file, &["h", "hh", "hpp", "hxx"]) {
             traffic
