@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Remote;
 use super::client::api::Digest;
-use super::client::{Client, Fault, Offer, Service};
+use super::client::{Client, Fault, Service, StoredResult};
 use crate::cache::relocate::{Rejection, Shipment};
 use crate::cache::{Cache, Context, Hit, Miss};
 use crate::model::job::Job;
@@ -28,7 +28,7 @@ impl Remote {
         let client = keys.iter().any(Option::is_some).then(|| self.client(Service::Cache));
         let Some(client) = client.flatten() else { return wanted.iter().map(|_| None).collect() };
 
-        let candidates = self.candidates(client, client.offers(&keys));
+        let candidates = self.candidates(client, client.stored_results(&keys));
         cache.hash_toolchains(candidates.iter().flatten().map(|(shipment, _)| shipment));
         let choose = |(&(job, miss), candidates): (&(&Job, &Miss), Vec<Candidate>)| {
             candidates.into_iter().find_map(|(mut shipment, blobs)| {
@@ -49,12 +49,12 @@ impl Remote {
         wanted.par_iter().zip(chosen).map(import).collect()
     }
 
-    fn candidates(&self, client: &Client, offers: Vec<Vec<Offer>>) -> Vec<Vec<Candidate>> {
+    fn candidates(&self, client: &Client, offers: Vec<Vec<StoredResult>>) -> Vec<Vec<Candidate>> {
         let absent = offers.iter().flatten().filter(|offer| offer.inlined.is_none());
         let absent: HashSet<_> = absent.map(|offer| offer.entry.clone()).collect();
         let mut entries = HashMap::new();
         client.download(absent, |blob| drop(entries.insert(blob.digest.clone(), blob)));
-        let open = |offer: Offer| {
+        let open = |offer: StoredResult| {
             let entry = offer.inlined.as_ref().or_else(|| entries.get(&offer.entry))?;
             let shipment = Shipment::decode(&entry.bytes);
             if shipment.is_none() {

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use config::{Address, BadAddress, Config, Platform};
 
-use self::client::{Blob, Client, Fault, Health, LARGEST_BLOB, Parcel, Service};
+use self::client::{Blob, Client, Fault, Health, LARGEST_BLOB, Service, Upload};
 pub(crate) use self::lanes::Lane;
 use self::lanes::Lanes;
 use crate::cache::{Cache, Context, Miss};
@@ -85,9 +85,10 @@ impl Remote {
             return;
         };
         let load = cache.loader(&shipment, LARGEST_BLOB);
+        let toolchain = shipment.toolchain(job);
         client.publish(key, move || {
             let blobs = load()?.into_iter().map(Blob::new).collect();
-            Some(Parcel { entry: Blob::new(shipment.encode()?), blobs })
+            Some(Upload { entry: Blob::new(shipment.encode()?), blobs, toolchain })
         });
     }
 
@@ -96,7 +97,7 @@ impl Remote {
         self.health().abandon(Service::Cache);
     }
 
-    /// Ends a build: waits a bounded time for its uploads.
+    /// Ends a build: waits for its uploads while they make progress.
     pub fn finish(&self) {
         self.client.get().into_iter().flatten().for_each(Client::flush);
     }

@@ -1,6 +1,6 @@
 //! An entry on its way between machines, where stamps mean nothing and only contents count.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use bstr::BString;
@@ -67,6 +67,17 @@ impl Shipment {
         }
         facts.gaps.iter_mut().for_each(|gap| gap.stamp = gap.stamp.map(outdated));
         Some(this)
+    }
+
+    /// Tells toolchains apart, by the contents of the job's program and of their large files.
+    pub fn toolchain(&self, job: &Job) -> String {
+        let digests = self.entry.facts.files.iter().filter_map(|file| {
+            let Contents::Hashed { digest, .. } = file.contents else { return None };
+            let path = as_path(&file.path);
+            let counts = path == job.program || file.stamp.size >= LARGE && is_toolchain(job, path);
+            counts.then_some(digest.0)
+        });
+        Digest::of(&Vec::from_iter(BTreeSet::from_iter(digests)).concat()).to_string()
     }
 
     fn blobs(&self) -> impl Iterator<Item = &Body> {

@@ -1,9 +1,11 @@
 //! The action cache, and execution on the server's workers.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bazel_remote_apis::google::longrunning::{Operation, operation};
 use prost::Message;
+use tokio::sync::Notify;
 use tonic::{Code, Streaming};
 
 use super::api::action_cache_client::ActionCacheClient;
@@ -19,11 +21,11 @@ impl Connection {
         action: &Digest,
         inline: &[String],
     ) -> Result<Option<ActionResult>, Fault> {
-        let ask = || async {
+        let ask = |inline_output_files| async {
             let request = self.request(api::GetActionResultRequest {
                 instance_name: self.instance(),
                 action_digest: Some(action.clone()),
-                inline_output_files: inline.to_vec(),
+                inline_output_files,
                 digest_function: SHA256,
                 ..Default::default()
             });
@@ -31,7 +33,17 @@ impl Connection {
             let mut cache = cache.max_decoding_message_size(LARGEST_MESSAGE);
             self.answer(cache.get_action_result(request).await)
         };
-        match self.call(Service::Cache, 0, ask).await {
+        // With the files in it, the answer may be larger than the server lets a message be.
+        let attempt = || async {
+            if !inline.is_empty() && self.inlines.load(Relaxed) {
+                match ask(inline.to_vec()).await {
+                    Err(fault) if fault.may_be_size() => self.inlines.store(false, Relaxed),
+                    answer => return answer,
+                }
+            }
+            ask(Vec::new()).await
+        };
+        match self.call(Service::Cache, 0, attempt).await {
             Err(fault) if fault.is(Code::NotFound) => Ok(None),
             answer => answer.map(Some),
         }
@@ -118,8 +130,9 @@ impl Connection {
                 retry += 1;
             }
         };
+        let no_progress = Notify::new();
         tokio::select! {
-            result = self.within(Service::Workers, patience, run) => result,
+            result = self.within(Service::Workers, patience, &no_progress, run) => result,
             fault = self.pulse(action) => Err(fault),
         }
     }
@@ -136,6 +149,9 @@ impl Connection {
     }
 
     async fn stage(&self, blobs: &[Blob]) -> Result<(), Fault> {
+        if !self.accepts(blobs) {
+            return Err(Fault::Damaged("an input is larger than the server accepts"));
+        }
         let send = || self.supply(Service::Workers, blobs);
         // The first job goes alone: the others share its largest inputs, and would send them too.
         let mut sent = false;

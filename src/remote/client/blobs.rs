@@ -8,6 +8,7 @@ use bazel_remote_apis::google::bytestream::byte_stream_client::ByteStreamClient;
 use bazel_remote_apis::google::bytestream::{ReadRequest, WriteRequest};
 use futures_util::future::try_join_all;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
+use tokio::sync::Notify;
 use tonic::Code;
 use tonic::transport::Channel;
 
@@ -20,7 +21,7 @@ use super::{Fault, SHA256, Service};
 pub(in crate::remote) const LARGEST_BLOB: u64 = 1 << 30;
 /// What a blob adds to a batch besides its bytes: its digest, its status and their framing.
 const ENVELOPE: u64 = 128;
-const CHUNK: u64 = 1 << 20;
+const CHUNK: u64 = 256 << 10;
 /// Batches and streams at once, for one download or upload.
 const TRANSFERS: usize = 64;
 
@@ -113,7 +114,9 @@ impl Connection {
                     read.unwrap_or_else(|fault| vec![Err(fault)])
                 }
                 Transfer::Stream(digest) => {
-                    vec![self.call(Service::Cache, size(&digest), || self.read(&digest)).await]
+                    let progress = Notify::new();
+                    let read = || self.read(&digest, &progress);
+                    vec![self.stream(Service::Cache, size(&digest), &progress, read).await]
                 }
             }
         };
@@ -154,12 +157,15 @@ impl Connection {
         Ok(blobs)
     }
 
-    async fn read(&self, digest: &Digest) -> Result<Blob, Fault> {
+    async fn read(&self, digest: &Digest, progress: &Notify) -> Result<Blob, Fault> {
         let resource_name = self.resource("", digest);
         let request = self.request(ReadRequest { resource_name, read_offset: 0, read_limit: 0 });
         let mut chunks = self.answer(self.streams().read(request).await)?;
         let mut bytes = Vec::new();
         while let Some(chunk) = chunks.message().await.map_err(|status| self.fault(&status))? {
+            if !chunk.data.is_empty() {
+                progress.notify_one();
+            }
             bytes.extend(chunk.data);
             if bytes.len() as u64 > size(digest) {
                 return Err(WRONG);
@@ -191,6 +197,12 @@ impl Connection {
         Ok(answers.into_iter().flat_map(|answer| answer.missing_blob_digests).collect())
     }
 
+    /// Whether none of `blobs` is larger than the server takes.
+    pub(super) fn accepts(&self, blobs: &[Blob]) -> bool {
+        let limit = self.limit(LARGEST_BLOB, |cache| cache.max_cas_blob_size_bytes);
+        blobs.iter().all(|blob| size(&blob.digest) <= limit)
+    }
+
     /// Sends those of `blobs` that the server lacks.
     pub(super) async fn supply(&self, service: Service, blobs: &[Blob]) -> Result<(), Fault> {
         let digests: Vec<_> = blobs.iter().map(|blob| blob.digest.clone()).collect();
@@ -204,7 +216,9 @@ impl Connection {
                     self.call(service, bytes, || self.write_batch(&blobs)).await
                 }
                 Transfer::Stream(blob) => {
-                    self.call(service, size(&blob.digest), || self.write(&blob)).await
+                    let progress = Arc::new(Notify::new());
+                    let write = || self.write(&blob, Arc::clone(&progress));
+                    self.stream(service, size(&blob.digest), &progress, write).await
                 }
             }
         };
@@ -228,10 +242,11 @@ impl Connection {
         answer.responses.iter().try_for_each(|response| self.check(response.status.as_ref()))
     }
 
-    async fn write(&self, blob: &Blob) -> Result<(), Fault> {
+    async fn write(&self, blob: &Blob, progress: Arc<Notify>) -> Result<(), Fault> {
         let name = self.resource(&format!("uploads/{}/", uuid()), &blob.digest);
         let (bytes, step) = (Arc::clone(&blob.bytes), CHUNK.min(self.batch_limit()) as usize);
         let chunks = (0..bytes.len().max(1)).step_by(step).map(move |start| {
+            progress.notify_one();
             let end = bytes.len().min(start + step);
             WriteRequest {
                 resource_name: name.clone(),

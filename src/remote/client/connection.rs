@@ -3,12 +3,12 @@
 use std::error::Error;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bazel_remote_apis::google::rpc;
 use prost::Message;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{Notify, OnceCell, Semaphore};
 use tokio::time::{sleep, timeout};
 use tonic::metadata::MetadataValue;
 use tonic::transport::{Channel, Endpoint};
@@ -28,8 +28,11 @@ const SLOWEST_LINK: u64 = 512 << 10;
 const LONGEST_TRANSFER: Duration = Duration::from_secs(60);
 /// What a call weighs without its payload, which allows the server 8 ms for each.
 const CALL_WEIGHT: u64 = 4 << 10;
-/// gRPC's usual cap on a message is 4 MiB, and servers do not always announce it.
-const LARGEST_BATCH: u64 = (4 << 20) - (64 << 10);
+/// Servers and the proxies before them cap a message at 1, 2 or 4 MiB, whatever they announce.
+/// Batches travel side by side, so small ones add no round trip.
+const LARGEST_BATCH: u64 = (1 << 20) - (64 << 10);
+/// How much of a stream may wait in buffers, where its progress does not show.
+const BUFFERED: u64 = 4 << 20;
 /// The cap on an answer.
 pub(super) const LARGEST_MESSAGE: usize = 16 << 20;
 
@@ -38,9 +41,11 @@ pub(super) struct Connection {
     pub(super) config: Config,
     pub(super) health: Arc<Health>,
     /// What the server can do. Only its cache is certain.
-    pub(super) offer: api::ServerCapabilities,
+    pub(super) capabilities: api::ServerCapabilities,
     /// Set once the inputs of one job have reached the server.
     pub(super) first_supply: OnceCell<()>,
+    /// Cleared once the server has refused to put files in a result.
+    pub(super) inlines: AtomicBool,
     headers: Headers,
     /// A `RequestMetadata` message.
     introduction: Vec<u8>,
@@ -80,20 +85,21 @@ impl Connection {
                 channel: channel.map_err(|error| Fault::Unreachable(root_cause(&error)))?,
                 config,
                 health,
-                offer: Default::default(),
+                capabilities: Default::default(),
                 first_supply: OnceCell::new(),
+                inlines: AtomicBool::new(true),
                 headers,
                 introduction: introduction.encode_to_vec(),
                 in_flight: AtomicU64::new(0),
                 retries: Semaphore::new(8),
             };
-            this.offer = this.capabilities().await?;
+            this.capabilities = this.ask_capabilities().await?;
             Ok(this)
         };
         timeout(GREETING, greet).await.unwrap_or(Err(Fault::Silent))
     }
 
-    async fn capabilities(&self) -> Result<api::ServerCapabilities, Fault> {
+    async fn ask_capabilities(&self) -> Result<api::ServerCapabilities, Fault> {
         let ask = || async {
             let request =
                 self.request(api::GetCapabilitiesRequest { instance_name: self.instance() });
@@ -101,25 +107,31 @@ impl Connection {
                 CapabilitiesClient::new(self.channel.clone()).get_capabilities(request).await,
             )
         };
-        let offer = self.call(Service::Cache, 0, ask).await?;
-        let digests = offer.cache_capabilities.as_ref().map(|cache| &cache.digest_functions);
+        let capabilities = self.call(Service::Cache, 0, ask).await?;
+        let digests = capabilities.cache_capabilities.as_ref().map(|cache| &cache.digest_functions);
         if !digests.is_some_and(|digests| digests.contains(&super::SHA256)) {
             return Err(Fault::Setup("the server has no cache with SHA-256 digests".into()));
         }
-        let oldest = offer.deprecated_api_version.as_ref().or(offer.low_api_version.as_ref());
+        let oldest =
+            capabilities.deprecated_api_version.as_ref().or(capabilities.low_api_version.as_ref());
         if oldest.is_some_and(|version| version.major > 2) {
             return Err(Fault::Setup("the server does not speak version 2 of the API".into()));
         }
-        Ok(offer)
+        Ok(capabilities)
     }
 
     pub(super) fn instance(&self) -> String {
         self.config.instance.clone()
     }
 
+    /// The lesser of `own` and a limit that the server may have stated.
+    pub(super) fn limit(&self, own: u64, stated: fn(&api::CacheCapabilities) -> i64) -> u64 {
+        let stated = self.capabilities.cache_capabilities.as_ref().map(stated);
+        stated.filter(|limit| *limit > 0).map_or(own, |limit| own.min(limit as u64))
+    }
+
     pub(super) fn batch_limit(&self) -> u64 {
-        let stated = self.offer.cache_capabilities.as_ref().map(|c| c.max_batch_total_size_bytes);
-        stated.filter(|limit| *limit > 0).map_or(LARGEST_BATCH, |l| LARGEST_BATCH.min(l as u64))
+        self.limit(LARGEST_BATCH, |cache| cache.max_batch_total_size_bytes)
     }
 
     pub(super) fn request<T>(&self, message: T) -> Request<T> {
@@ -165,7 +177,18 @@ impl Connection {
         bytes: u64,
         attempt: impl Fn() -> F,
     ) -> Result<T, Fault> {
-        let weight = bytes + CALL_WEIGHT;
+        self.stream(service, bytes, &Notify::new(), attempt).await
+    }
+
+    /// The same, for a call whose deadline starts again whenever it tells of `progress`.
+    pub(super) async fn stream<T, F: Future<Output = Result<T, Fault>>>(
+        &self,
+        service: Service,
+        bytes: u64,
+        progress: &Notify,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, Fault> {
+        let weight = bytes.min(BUFFERED) + CALL_WEIGHT;
         let load = self.in_flight.fetch_add(weight, Ordering::Relaxed) + weight;
         let transfer = Duration::from_millis(load * 1000 / SLOWEST_LINK).min(LONGEST_TRANSFER);
         let patience = self.config.timeout + transfer;
@@ -181,22 +204,25 @@ impl Connection {
             }
             result
         };
-        let result = self.within(service, patience, retried).await;
+        let result = self.within(service, patience, progress, retried).await;
         self.in_flight.fetch_sub(weight, Ordering::Relaxed);
         result
     }
 
-    /// Waits for `work` until `patience` runs out or the service is given up on.
+    /// Waits for `work` until `patience` passes without `progress`, or the service is given up on.
     pub(super) async fn within<T>(
         &self,
         service: Service,
         patience: Duration,
+        progress: &Notify,
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
+        let stall = async { while timeout(patience, progress.notified()).await.is_ok() {} };
         tokio::select! {
             biased;
             () = self.health.loss_of(service) => Err(Fault::Abandoned),
-            result = timeout(patience, work) => result.unwrap_or(Err(Fault::Silent)),
+            result = work => result,
+            () = stall => Err(Fault::Silent),
         }
     }
 }

@@ -75,6 +75,12 @@ impl Fault {
             .any(|code| self.is(code))
     }
 
+    /// Whether it is how some server refuses a message that is too large.
+    pub(super) fn may_be_size(&self) -> bool {
+        let codes = [Code::ResourceExhausted, Code::InvalidArgument, Code::OutOfRange];
+        codes.into_iter().any(|code| self.is(code))
+    }
+
     pub(super) fn is(&self, wanted: Code) -> bool {
         matches!(self, Self::Status { code, .. } if *code == wanted)
     }

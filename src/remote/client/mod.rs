@@ -6,7 +6,7 @@ mod blobs;
 mod connection;
 mod credentials;
 mod health;
-mod shelf;
+mod results;
 mod tree;
 
 use std::collections::HashSet;
@@ -22,7 +22,7 @@ use tokio::task::JoinSet;
 pub(super) use self::blobs::{Blob, LARGEST_BLOB};
 use self::connection::Connection;
 pub(super) use self::health::{Fault, Health, Service};
-pub(super) use self::shelf::{Offer, Parcel};
+pub(super) use self::results::{StoredResult, Upload};
 pub(super) use self::tree::Tree;
 use super::{Address, Config};
 
@@ -71,10 +71,10 @@ impl Client {
     }
 
     /// What the server has under each key, newest first. One round trip.
-    pub fn offers(&self, keys: &[Option<String>]) -> Vec<Vec<Offer>> {
+    pub fn stored_results(&self, keys: &[Option<String>]) -> Vec<Vec<StoredResult>> {
         let ask = async |key: Option<&str>| {
             let Some(key) = key else { return Vec::new() };
-            self.connection.offers(key).await.unwrap_or_else(|fault| {
+            self.connection.stored_results(key).await.unwrap_or_else(|fault| {
                 self.connection.health.report(Service::Cache, &fault);
                 Vec::new()
             })
@@ -87,36 +87,31 @@ impl Client {
         self.runtime.block_on(self.connection.download(wanted, sink));
     }
 
-    /// Adds a parcel to those under `key`, in the background. It is packed when its turn comes.
-    pub fn publish(&self, key: String, pack: impl FnOnce() -> Option<Parcel> + Send + 'static) {
+    /// Adds a result to those under `key`, in the background. It is packed when its turn comes.
+    pub fn publish(&self, key: String, pack: impl FnOnce() -> Option<Upload> + Send + 'static) {
         let (connection, turns) = (Arc::clone(&self.connection), Arc::clone(&self.upload_turns));
-        let upload = async move {
+        let task = async move {
             let _turn = turns.acquire().await;
             if connection.health.has(Service::Uploads)
-                && let Ok(Some(parcel)) = tokio::task::spawn_blocking(pack).await
-                && let Err(fault) = connection.publish(&key, parcel).await
+                && let Ok(Some(upload)) = tokio::task::spawn_blocking(pack).await
+                && let Err(fault) = connection.publish(&key, upload).await
             {
                 connection.health.report(Service::Uploads, &fault);
             }
         };
-        self.uploads.lock().unwrap_or_else(PoisonError::into_inner).spawn_on(upload, &self.runtime);
+        self.uploads.lock().unwrap_or_else(PoisonError::into_inner).spawn_on(task, &self.runtime);
     }
 
-    /// Waits a bounded time for the uploads.
+    /// Waits for the uploads, however many there are. The first call that stalls ends them all.
     pub fn flush(&self) {
         let uploads =
             std::mem::take(&mut *self.uploads.lock().unwrap_or_else(PoisonError::into_inner));
-        let all = async { Ok(uploads.join_all().await) };
-        let connection = &self.connection;
-        let wait = connection.within(Service::Uploads, connection.config.timeout, all);
-        if let Err(fault) = self.runtime.block_on(wait) {
-            connection.health.report(Service::Uploads, &fault);
-        }
+        self.runtime.block_on(uploads.join_all());
     }
 
     /// Whether the server has not said that it refuses this client's results.
     pub fn accepts_results(&self) -> bool {
-        let cache = self.connection.offer.cache_capabilities.as_ref();
+        let cache = self.connection.capabilities.cache_capabilities.as_ref();
         let updates = cache.and_then(|cache| cache.action_cache_update_capabilities);
         updates.is_none_or(|updates| updates.update_enabled)
     }
@@ -128,9 +123,10 @@ impl Client {
 
     /// Whether the server has workers that take SHA-256 digests.
     pub fn can_execute(&self) -> bool {
-        self.connection.offer.execution_capabilities.as_ref().is_some_and(|offer| {
-            offer.exec_enabled
-                && (offer.digest_function == SHA256 || offer.digest_functions.contains(&SHA256))
+        self.connection.capabilities.execution_capabilities.as_ref().is_some_and(|capabilities| {
+            capabilities.exec_enabled
+                && (capabilities.digest_function == SHA256
+                    || capabilities.digest_functions.contains(&SHA256))
         })
     }
 

@@ -145,7 +145,7 @@ fn only_transient_failures_are_retried() {
     project(&proxy.url()).same(SIZES).assert_all("ran");
     project(&proxy.url()).same(SIZES).assert_all("remote");
 
-    for (code, calls) in [(Code::Unavailable, 5), (Code::InvalidArgument, 1)] {
+    for (code, calls) in [(Code::Unavailable, 5), (Code::FailedPrecondition, 1)] {
         let proxy = Proxy::new(server.port, move |call| match &*call.method {
             "GetActionResult" => Verdict::Refuse(code, "no"),
             _ => Verdict::Pass,

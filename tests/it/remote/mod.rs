@@ -3,6 +3,7 @@
 mod access;
 mod cache;
 mod faults;
+mod limits;
 mod proxy;
 mod servers;
 mod workers;

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use prost::bytes::Bytes;
@@ -24,11 +25,30 @@ pub struct Call {
     pub body: Bytes,
 }
 
+impl Call {
+    /// The messages of the request.
+    pub fn messages(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.body[..];
+        std::iter::from_fn(move || {
+            let (frame, later) = rest.split_at_checked(frame_end(rest)?)?;
+            rest = later;
+            Some(&frame[5..])
+        })
+    }
+}
+
+/// A message is framed as a flag, a length of four bytes, and that many bytes.
+fn frame_end(bytes: &[u8]) -> Option<usize> {
+    Some(5 + u32::from_be_bytes(*bytes.get(1..)?.first_chunk()?) as usize)
+}
+
 pub enum Verdict {
     Pass,
     Refuse(Code, &'static str),
     /// Never answers.
     Hang,
+    /// Passes the call on after a while.
+    Delay(Duration),
     /// Ends the answer after its first message, as a load balancer does to a long stream.
     Cut,
     /// Edits the first message of the answer.
@@ -107,6 +127,10 @@ async fn carry_out(verdict: Verdict, channel: Channel, request: Request<Body>) -
         Verdict::Refuse(code, text) => return Status::new(code, text).into_http(),
         Verdict::Hang => std::future::pending().await,
         Verdict::Pass => None,
+        Verdict::Delay(time) => {
+            tokio::time::sleep(time).await;
+            None
+        }
         Verdict::Cut => Some((|_| {}) as fn(&mut Vec<u8>)),
         Verdict::Edit(edit) => Some(edit),
     };
@@ -115,16 +139,14 @@ async fn carry_out(verdict: Verdict, channel: Channel, request: Request<Body>) -
     };
     let Some(edit) = edit else { return response };
     let (head, mut body) = response.into_parts();
-    // A message is a flag, a length of four bytes, and that many bytes.
     let mut bytes = Vec::new();
-    let end = |bytes: &[u8]| Some(5 + u32::from_be_bytes(*bytes.get(1..)?.first_chunk()?) as usize);
-    while end(&bytes).is_none_or(|end| bytes.len() < end) {
+    while frame_end(&bytes).is_none_or(|end| bytes.len() < end) {
         match body.frame().await.and_then(|frame| frame.ok()?.into_data().ok()) {
             Some(data) => bytes.extend(data),
             None => return Response::from_parts(head, body),
         }
     }
-    let mut message = bytes[5..end(&bytes).unwrap()].to_vec();
+    let mut message = bytes[5..frame_end(&bytes).unwrap()].to_vec();
     edit(&mut message);
     let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
     let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
