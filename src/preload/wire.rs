@@ -21,11 +21,10 @@ pub type LogHead = [u64; 4];
 /// Where the state is in a log.
 pub const STATE_OFFSET: usize = 24;
 
-/// How a log's job stands. It is no record, so that a full log cannot lose it.
+/// How a log's job stands: zero while it runs. It is no record, so that a full log cannot lose it.
 pub enum State {
-    Running,
     /// One of its processes was ended before it could open a stream.
-    OpenedStream,
+    OpenedStream = 1,
     /// Any process that is left is on its own.
     Over,
 }

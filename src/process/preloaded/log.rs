@@ -20,7 +20,7 @@ impl Log {
     pub fn new(folder: &Path) -> io::Result<Self> {
         let (file, path) = shared_file("braid-log")?;
         let folder = folder.metadata()?;
-        let head: LogHead = [0, folder.dev(), folder.ino(), State::Running as u64];
+        let head: LogHead = [0, folder.dev(), folder.ino(), 0];
         file.set_len(LOG_SIZE as u64)?;
         file.write_all_at(head.map(u64::to_ne_bytes).as_flattened(), 0)?;
         Ok(Self { address: format!("{}:{path}", file.metadata()?.ino()), file })
