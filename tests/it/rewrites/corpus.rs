@@ -1,4 +1,5 @@
-//! The rewrites on real code. These take many minutes: `cargo test --test it corpus -- --ignored`.
+//! The rewrites on real code. A slice runs with the other tests. The whole takes many minutes:
+//! `cargo test --test it corpus -- --ignored`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,73 +7,163 @@ use std::path::Path;
 use super::{count, targets};
 use crate::support::{CLANGS, Sandbox};
 
-const LEVELDB: &str = "-xc++ -std=c++17 -DLEVELDB_PLATFORM_POSIX -DLEVELDB_IS_BIG_ENDIAN=0 -I. \
-                       -Iinclude -fno-exceptions -fno-rtti";
-const LEVELDB_SOURCES: &str =
-    "$(ls db/*.cc table/*.cc util/*.cc | grep -v -e test -e bench -e windows -e leveldbutil)";
-const GOOGLETEST: &str =
-    "-xc++ -std=c++17 -Igoogletest -Igoogletest/include -Igooglemock -Igooglemock/include";
-const GOOGLETEST_SOURCES: &str = "$(ls google*/src/*.cc | grep -v -e -all -e _main)";
-
-fn copy_of(name: &str) -> Sandbox {
-    let (sandbox, corpus) =
-        (Sandbox::new(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join(".corpus"));
-    sandbox.sh(&format!("cp -RL '{}'/. .", corpus.join(name).display())).assert_success();
-    sandbox
+struct Corpus {
+    name: &'static str,
+    flags: &'static str,
+    /// A command that lists the sources.
+    sources: &'static str,
+    levels: &'static [&'static str],
+    /// The SDK of the tests has no C++ library, and lacks headers that libuv's tests include.
+    builds_for_apple: bool,
 }
 
-/// Compiles every source, split wherever that is safe.
-/// `BRAID_CORPUS_PART=N` does a ninth: one pair of a compiler and a target, from 0 to 8.
-fn differential(name: &str, flags: &str, sources: &str, levels: &[&str]) {
-    let part = std::env::var("BRAID_CORPUS_PART").ok().map(|it| it.parse::<usize>().unwrap());
-    let pairs = CLANGS.iter().flat_map(|clang| targets().map(|target| format!("{clang} {target}")));
-    for (_, compiler) in pairs.enumerate().filter(|(index, _)| part.is_none_or(|it| it == *index)) {
-        // The SDK of the tests has no C++ library, and lacks headers that libuv's tests include.
-        if compiler.contains("apple") && (flags.contains("c++") || name == "libuv") {
-            continue;
+const LUA: Corpus = Corpus {
+    name: "lua",
+    flags: "-std=c99 -DLUA_USE_POSIX",
+    sources: "ls *.c",
+    levels: &["-O2", "-O2 -g"],
+    builds_for_apple: true,
+};
+const LIBUV: Corpus = Corpus {
+    name: "libuv",
+    flags: "-D_GNU_SOURCE -Iinclude -Isrc",
+    sources: "ls test/test-*.c",
+    levels: &["-O2 -g"],
+    builds_for_apple: false,
+};
+const ZSTD: Corpus = Corpus {
+    name: "zstd",
+    flags: "",
+    sources: "ls lib/common/*.c lib/decompress/*.c lib/compress/*.c",
+    levels: &["-O2 -g"],
+    builds_for_apple: true,
+};
+const LEVELDB: Corpus = Corpus {
+    name: "leveldb",
+    flags: "-xc++ -std=c++17 -DLEVELDB_PLATFORM_POSIX -DLEVELDB_IS_BIG_ENDIAN=0 -I. -Iinclude \
+            -fno-exceptions -fno-rtti",
+    sources: "ls db/*.cc table/*.cc util/*.cc | grep -v -e test -e bench -e windows -e leveldbutil",
+    levels: &["-O2", "-O2 -g"],
+    builds_for_apple: false,
+};
+const GOOGLETEST: Corpus = Corpus {
+    name: "googletest",
+    flags: "-xc++ -std=c++17 -Igoogletest -Igoogletest/include -Igooglemock -Igooglemock/include",
+    sources: "ls google*/src/*.cc | grep -v -e -all -e _main",
+    levels: &["-O2"],
+    builds_for_apple: false,
+};
+
+impl Corpus {
+    /// Compiles `sources`, split wherever that is safe.
+    fn compare(&self, compiler: &str, level: &str, sources: &str) {
+        let Self { name, flags, .. } = self;
+        let mut sandbox = Sandbox::new(&[]);
+        let original = Path::new(env!("CARGO_MANIFEST_DIR")).join(".corpus").join(name);
+        sandbox.sh(&format!("cp -RL '{}'/. .", original.display())).assert_success();
+        sandbox.set("BRAID_REWRITE", "always");
+        let run = sandbox.same(&format!("{compiler} {level} {flags} -MD -c {sources}"));
+        let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
+        let mut refusals = BTreeMap::<_, usize>::new();
+        let reasons =
+            run.report.jobs.iter().filter_map(|job| job.reason.as_ref()?.split_once("; "));
+        reasons.for_each(|(_, refusal)| *refusals.entry(refusal).or_default() += 1);
+        println!("{name} {compiler} {level}: {backends} split, {refusals:?}");
+        assert!(backends > 0, "{:#?}", run.report);
+    }
+
+    /// `BRAID_CORPUS_PART=N` does a ninth: one pair of a compiler and a target, from 0 to 8.
+    fn compare_all(&self) {
+        let part = std::env::var("BRAID_CORPUS_PART").ok().map(|it| it.parse::<usize>().unwrap());
+        let pairs = CLANGS.iter().flat_map(|cc| targets().map(|target| format!("{cc} {target}")));
+        for (index, compiler) in pairs.enumerate() {
+            let builds = self.builds_for_apple || !compiler.contains("apple");
+            if builds && part.is_none_or(|it| it == index) {
+                for level in self.levels {
+                    self.compare(&compiler, level, &format!("$({})", self.sources));
+                }
+            }
         }
-        for level in levels {
-            let mut sandbox = copy_of(name);
-            sandbox.set("BRAID_REWRITE", "always");
-            let line = format!("{compiler} {level} {flags} -MD -c {sources}");
-            let run = sandbox.same(&line);
-            let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
-            let mut refusals = BTreeMap::<_, usize>::new();
-            let reasons =
-                run.report.jobs.iter().filter_map(|job| job.reason.as_ref()?.split_once("; "));
-            reasons.for_each(|(_, refusal)| *refusals.entry(refusal).or_default() += 1);
-            println!("{name} {compiler} {level}: {backends} split, {refusals:?}");
-            assert!(backends > 0, "{:#?}", run.report);
+    }
+
+    /// Gives each clang its own sources, and varies the target and the level with it.
+    fn compare_slice(&self, sources: [&str; CLANGS.len()]) {
+        let targets = targets();
+        let targets = targets.iter().filter(|it| self.builds_for_apple || !it.contains("apple"));
+        let settings = targets.cycle().zip(self.levels.iter().cycle());
+        for ((clang, sources), (target, level)) in CLANGS.iter().zip(sources).zip(settings) {
+            self.compare(&format!("{clang} {target}"), level, sources);
         }
     }
 }
 
 #[test]
+fn a_slice_of_lua_is_identical() {
+    LUA.compare_slice([
+        "lapi.c lgc.c lstrlib.c",
+        "lcode.c ldo.c ltable.c",
+        "llex.c lobject.c lparser.c",
+    ]);
+}
+
+#[test]
+fn a_slice_of_libuv_is_identical() {
+    LIBUV.compare_slice(["test/test-tcp-c*.c", "test/test-udp-s*.c", "test/test-pipe-[b-g]*.c"]);
+}
+
+#[test]
+fn a_slice_of_zstd_is_identical() {
+    ZSTD.compare_slice([
+        "lib/common/entropy_common.c lib/compress/zstd_ldm.c",
+        "lib/common/fse_decompress.c lib/compress/hist.c",
+        "lib/decompress/zstd_decompress.c lib/compress/fse_compress.c",
+    ]);
+}
+
+#[test]
+fn a_slice_of_leveldb_is_identical() {
+    LEVELDB.compare_slice([
+        "db/memtable.cc util/cache.cc",
+        "db/write_batch.cc table/block.cc",
+        "db/log_reader.cc table/merger.cc",
+    ]);
+}
+
+#[test]
+fn a_slice_of_googletest_is_identical() {
+    GOOGLETEST.compare_slice([
+        "googletest/src/gtest-filepath.cc",
+        "googletest/src/gtest-test-part.cc",
+        "googlemock/src/gmock-cardinalities.cc",
+    ]);
+}
+
+#[test]
 #[ignore = "slow"]
 fn lua_is_identical() {
-    differential("lua", "-std=c99 -DLUA_USE_POSIX", "*.c", &["-O2", "-O2 -g"]);
+    LUA.compare_all();
 }
 
 #[test]
 #[ignore = "slow"]
 fn libuv_is_identical() {
-    differential("libuv", "-D_GNU_SOURCE -Iinclude -Isrc", "test/test-*.c", &["-O2 -g"]);
+    LIBUV.compare_all();
 }
 
 #[test]
 #[ignore = "slow"]
 fn zstd_is_identical() {
-    differential("zstd", "", "lib/common/*.c lib/decompress/*.c lib/compress/*.c", &["-O2 -g"]);
+    ZSTD.compare_all();
 }
 
 #[test]
 #[ignore = "slow"]
 fn leveldb_is_identical() {
-    differential("leveldb", LEVELDB, LEVELDB_SOURCES, &["-O2", "-O2 -g"]);
+    LEVELDB.compare_all();
 }
 
 #[test]
 #[ignore = "slow"]
 fn googletest_is_identical() {
-    differential("googletest", GOOGLETEST, GOOGLETEST_SOURCES, &["-O2"]);
+    GOOGLETEST.compare_all();
 }
