@@ -127,6 +127,23 @@ fn a_right_output_stays_in_place_with_a_fresh_time() {
 }
 
 #[test]
+fn a_right_output_gets_the_mode_that_a_run_would_give_it() {
+    observed(BOTH, &FILES, |project| {
+        project.same("$CC -MD -c a.c");
+        project.same("$CC a.o -o app");
+        for (line, names) in [("$CC -MD -c a.c", "a.o a.d"), ("$CC a.o -o app", "app")] {
+            for mode in ["4700", "600", "777"] {
+                let after_chmod = |braid| {
+                    let build = format!("chmod {mode} {names} && {braid} {line}");
+                    project.sh(&format!("umask 022; {build} && stat -c '%n %a' {names}"))
+                };
+                after_chmod("braid").assert_same(after_chmod("").assert_success()).assert_own();
+            }
+        }
+    });
+}
+
+#[test]
 fn a_restored_output_respects_the_umask() {
     observed(BOTH, &FILES, |project| {
         project.prime("$CC a.c -o app", Always);

@@ -2,6 +2,7 @@
 
 mod damage;
 mod hits;
+mod mid_build;
 mod random_edits;
 mod reasons;
 mod stale_libraries;

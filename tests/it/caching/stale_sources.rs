@@ -87,6 +87,37 @@ fn a_dependency_pragma_sees_a_newer_file() {
 }
 
 #[test]
+fn a_dependency_pragma_that_a_search_would_miss_sees_a_newer_file() {
+    let through_macro =
+        "#define DO(x) _Pragma(#x)\n#define SAY(x) DO(x)\n#define JOIN(a, b) a##b\n";
+    for source in [
+        r#"_Pragma("GCC dependency \"parse.y\"")"#.to_owned(),
+        format!(r#"{through_macro}SAY(GCC JOIN(depen, dency) "parse.y")"#),
+        "#pragma GCC depen\\\ndency \"parse.y\"".to_owned(),
+        format!("/*{}*/\n#pragma GCC dependency \"parse.y\"", " ".repeat(1 << 20)),
+    ] {
+        let files = [("a.c", &*format!("{source}\nint a;\n")), ("parse.y", "")];
+        in_both_modes(BOTH, &files, |project| {
+            project.run("touch -d 2020-01-01 parse.y; touch -d 2021-01-01 a.c");
+            let before = project.build("$CC -c a.c");
+            project.run("touch parse.y");
+            project.build("$CC -c a.c").assert_unlike(&before);
+        });
+    }
+}
+
+#[test]
+fn a_file_that_was_only_measured_gets_contents() {
+    let source =
+        "int empty = 0\n#if __has_embed(\"data\") == __STDC_EMBED_EMPTY__\n+ 1\n#endif\n;\n";
+    in_both_modes(&["clang-19", "clang-22"], &[("a.c", source), ("data", "")], |project| {
+        for data in ["some", ""] {
+            project.follows("$CC -std=c23 -c a.c", Always, |p| p.write("data", data));
+        }
+    });
+}
+
+#[test]
 fn embedded_data_changes() {
     let files = [("a.c", "const char a[] = {\n#embed \"data\"\n};\n"), ("data", "one")];
     in_both_modes(CLANG, &files, |project| {

@@ -179,3 +179,38 @@ fn a_file_that_the_backend_reads_is_watched() {
         assert_eq!(outline(&sandbox.same(line)), SPLIT);
     }
 }
+
+#[test]
+fn a_field_named_like_another_static_local_keeps_its_number() {
+    // The optimiser takes the struct apart, and `poll.state.1` is already the other's name.
+    let source = "int poll(int n) {
+        { static struct { int first, second; } state; n += state.first++; n += state.second += n; }
+        { static int state; n += state++; }
+        return n;
+    }";
+    for (clang, target) in CLANGS.iter().flat_map(|clang| targets().map(|it| (clang, it))) {
+        let sandbox = eager(&[("a.c", source)]);
+        for flags in ["-O2", "-O2 -g -fdata-sections"] {
+            sandbox.same(&format!("{clang} {target} {flags} -c a.c"));
+        }
+    }
+}
+
+#[test]
+fn assembly_at_file_scope_has_the_search_path_and_the_targets_features() {
+    let cases = [
+        ("-Iassets", r#".incbin \"logo.bin\""#),
+        ("-Iassets", r#".include \"macros.s\"\ntwo_bytes"#),
+        ("-Wa,-Iassets", r#".incbin \"logo.bin\""#),
+        ("--target=aarch64-linux-gnu -march=armv8-a+crc", "crc32cx w0, w1, x2"),
+        ("--target=aarch64-linux-gnu -march=armv8.2-a+sve", "ptrue p0.b"),
+    ];
+    for clang in CLANGS {
+        let macros = ".macro two_bytes\n.byte 1, 2\n.endm\n";
+        let sandbox = eager(&[("assets/logo.bin", "logo"), ("assets/macros.s", macros)]);
+        for (flags, text) in cases {
+            sandbox.write("a.c", format!("__asm__(\"{text}\");\nint a;\n"));
+            sandbox.same(&format!("{clang} -O2 {flags} -c a.c"));
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod corpus;
 mod cutoff;
 mod flags;
+mod shared_headers;
 
 use crate::support::{Run, Sandbox, apple_flags};
 

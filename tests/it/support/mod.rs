@@ -7,5 +7,5 @@ mod waiting;
 
 pub use run::{Report, Run};
 pub use sandbox::Sandbox;
-pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, tool};
+pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, quote, tool, without_privileges};
 pub use waiting::{wait_for_group, wait_until};

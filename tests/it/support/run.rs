@@ -1,7 +1,7 @@
 //! What one command left behind, and how two such results are compared.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::LazyLock;
 
@@ -111,6 +111,12 @@ impl Run {
     /// How many jobs ended in `outcome`.
     pub fn count(&self, outcome: &str) -> usize {
         self.report.jobs.iter().filter(|job| job.outcome == outcome).count()
+    }
+
+    /// The contents of one of the project's files.
+    #[track_caller]
+    pub fn file(&self, name: &str) -> &[u8] {
+        &self.files.get(Path::new(name)).expect(name).1
     }
 
     pub fn output(&self) -> String {

@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use braid::process::{Request, Streams};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{BRAID, Report, Run};
+use super::{BRAID, Report, Run, quote};
 
 /// Commands are lines for `sh`, run in the project's folder with `braid` on `PATH`.
 pub struct Sandbox {
@@ -99,9 +99,18 @@ impl Sandbox {
 
     /// Runs a line as it is. If it starts Braid, the result has the report of the last such run.
     pub fn sh(&self, line: &str) -> Run {
+        self.sh_while(line, |_| {})
+    }
+
+    /// The same, and calls `meanwhile` once the line has started. Nothing reads its output till then.
+    pub fn sh_while(&self, line: &str, meanwhile: impl FnOnce(&mut Child)) -> Run {
         let report = self.beside("report.json");
         let _ = fs::remove_file(&report);
-        let output = self.command(line).env("BRAID_REPORT", &report).output().unwrap();
+        let mut command = self.command(line);
+        command.env("BRAID_REPORT", &report).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        meanwhile(&mut child);
+        let output = child.wait_with_output().unwrap();
         let report = fs::read(report).map(|json| serde_json::from_slice(&json).unwrap());
         Run {
             command: line.to_owned(),
@@ -140,6 +149,14 @@ impl Sandbox {
             fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
         }
         run
+    }
+
+    /// A trial, and the arguments of each program that it started, the shell that reads it first.
+    pub fn traced_trial(&self, line: &str) -> (Run, Vec<String>) {
+        let log = self.beside("started");
+        let strace = "strace -f --seccomp-bpf -qq -e trace=execve -e signal=none -z -s 999";
+        let run = self.trial(&format!("{strace} -o '{}' sh -c {}", log.display(), quote(line)));
+        (run, fs::read_to_string(log).unwrap().lines().map(str::to_owned).collect())
     }
 
     /// A [trial](Self::trial) of the bare tool, to compare Braid with. It must succeed, since two

@@ -23,3 +23,13 @@ pub fn tool(name: &str) -> PathBuf {
 pub fn apple_flags() -> String {
     format!("--target=arm64-apple-macos12 -isysroot '{}'", tool("macos-sdk").display())
 }
+
+/// A word as `sh` has to be given it.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(word).unwrap().into_owned()
+}
+
+/// Makes a line obey the modes of files even as root, with `mounts` as options for bubblewrap.
+pub fn without_privileges(mounts: &str, line: &str) -> String {
+    format!("bwrap --dev-bind / / --cap-drop ALL {mounts} sh -c {}", quote(line))
+}

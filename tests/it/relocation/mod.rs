@@ -1,5 +1,7 @@
 //! Checkouts at different paths share results exactly when the compiler's would be the same.
 
+mod hidden_paths;
+
 use crate::support::{COMPILERS, Run, Sandbox, cxx};
 
 /// The second is long enough to wrap a depfile's lines elsewhere, and needs escaping there.
