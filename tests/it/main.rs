@@ -4,6 +4,7 @@ mod archs;
 mod batch;
 mod caching;
 mod driver;
+mod generated;
 mod hidden_from_plan;
 mod interface;
 mod layers;
