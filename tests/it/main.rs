@@ -21,4 +21,5 @@ mod streams;
 mod support;
 mod surroundings;
 mod ui;
+mod upgrade;
 mod warm;

@@ -5,7 +5,7 @@ mod cache;
 mod faults;
 mod limits;
 mod proxy;
-mod servers;
+pub mod servers;
 mod workers;
 
 use std::fs;
