@@ -22,4 +22,5 @@ mod support;
 mod surroundings;
 mod ui;
 mod upgrade;
+mod verify;
 mod warm;
