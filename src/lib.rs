@@ -33,15 +33,15 @@ pub mod execute;
 mod frontend;
 mod model;
 pub mod process;
-pub mod remote;
+mod remote;
 mod settings;
 #[cfg(test)]
 mod testing;
 pub mod ui;
 
-pub use driver::rewrite::ProvenFlag;
+pub use driver::flags::splittable_flags;
 pub use driver::{HandOver, Planned, bind, parse, pipeline, translate};
 pub use engine::Engine;
-pub use frontend::database;
 pub use model::{Command, job, outcome};
+pub use remote::{Address, BadAddress, Config as RemoteConfig};
 pub use settings::{BadSetting, Rewriting, Settings};

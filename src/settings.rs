@@ -30,6 +30,8 @@ pub struct Settings {
     pub rewrite: Rewriting,
     /// Whether shortcuts whose objects may differ are allowed. There are none at present.
     pub share_headers: bool,
+    /// Whether each hit and each shortcut is checked against the plain job.
+    pub verify: bool,
     /// Where to write the JSON report.
     pub report: Option<PathBuf>,
     /// Which of Braid's own log messages to print, such as `debug`.
@@ -61,6 +63,7 @@ impl Default for Settings {
             observe: true,
             rewrite: Rewriting::Auto,
             share_headers: false,
+            verify: false,
             report: None,
             log: None,
             remote: remote::Config::default(),
@@ -140,6 +143,7 @@ impl Settings {
                 }
             }
             "share_headers" => self.share_headers = switch()?,
+            "verify" => self.verify = switch()?,
             "report" => self.report = Some(path()),
             "log" => self.log = Some(text.to_owned()),
             "remote" => self.remote.address = Some(text.parse()?),
@@ -165,7 +169,8 @@ impl Settings {
 
     fn read(&mut self, file: &Path, trusted: bool) -> Result<Vec<String>, String> {
         let text = match std::fs::read_to_string(file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            // In a folder that cannot be entered, too, there is no file to speak of.
+            Err(_) if file.symlink_metadata().is_err() => return Ok(Vec::new()),
             other => other.map_err(|error| error.to_string())?,
         };
         // The parser's own rendering quotes the line, which may hold a secret.

@@ -2,40 +2,43 @@
 
 use std::time::{Duration, Instant};
 
-use braid_graph::{Coordinator, Dag, Demand, Limits, NodeId};
+use braid_graph::{Claim, Coordinator, Demand, NodeId, Queue, QueueId, Schedule};
 
-struct Count(usize);
+struct Count(Schedule<()>, usize);
 
-impl Coordinator<()> for Count {
+impl Coordinator for Count {
+    type Task = ();
     type Input = ();
     type Output = ();
 
-    fn demand(&self, id: NodeId, (): &()) -> Demand {
-        Demand { time: Duration::from_millis(id.index() as u64 * 7919 % 1000), memory: 1 }
+    fn schedule(&mut self) -> &mut Schedule<()> {
+        &mut self.0
     }
 
-    fn start(&mut self, _: NodeId, (): &()) -> Option<()> {
+    fn start(&mut self, _: NodeId, _: QueueId) -> Option<()> {
         Some(())
     }
 
-    fn finish(&mut self, _: NodeId, (): &(), (): ()) {
-        self.0 += 1;
+    fn finish(&mut self, _: NodeId, (): ()) {
+        self.1 += 1;
     }
 }
 
 /// Chains of three that meet in one join, as in a build.
 fn build_and_run(jobs: usize) -> Duration {
     let began = Instant::now();
-    let mut dag = Dag::new();
-    let join = dag.add(());
+    let mut schedule = Schedule::default();
+    let claims = vec![Claim::One(schedule.resources.named("cores", || 2))];
+    let queue = schedule.queue(Queue { rank: 0, claims, wave: 1 });
+    let join = schedule.add((), queue.into());
     for index in 1..jobs {
-        let job = dag.add(());
-        dag.depend(if index % 3 == 1 { join } else { NodeId::new(index - 1) }, job);
+        let time = Duration::from_millis(index as u64 * 7919 % 1000);
+        let job = schedule.add((), Demand { time, ..queue.into() });
+        schedule.depend(if index % 3 == 1 { join } else { NodeId::new(index - 1) }, job);
     }
-    let mut count = Count(0);
-    let limits = Limits { slots: 2, memory: u64::MAX };
-    braid_graph::run(&dag, limits, None, &mut count, |(), (), _| ()).unwrap();
-    assert_eq!(count.0, jobs);
+    let mut count = Count(schedule, 0);
+    braid_graph::run(&mut count, |wave, _| wave).unwrap();
+    assert_eq!(count.1, jobs);
     began.elapsed()
 }
 

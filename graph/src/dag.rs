@@ -89,34 +89,31 @@ impl<T> Dag<T> {
         self.0.neighbors_directed(node.0, Outgoing).map(NodeId)
     }
 
-    /// The heaviest chain, first task first. Ties go to the lower id. Empty if there is a cycle.
-    pub fn critical_path(&self, weight: impl Fn(NodeId, &T) -> Duration) -> Vec<NodeId> {
-        let Ok(remaining) = self.remaining(weight) else { return Vec::new() };
-        let rank = |node: &NodeId| (remaining[node.index()], Reverse(*node));
-        let first = self.0.externals(Incoming).map(NodeId).max_by_key(rank);
-        std::iter::successors(first, |node| self.users(*node).max_by_key(rank)).collect()
+    /// The same, for a caller that changes tasks on the way.
+    pub(crate) fn walk_users(&self, node: NodeId) -> impl FnMut(&Self) -> Option<NodeId> + use<T> {
+        let mut users = self.0.neighbors_directed(node.0, Outgoing).detach();
+        move |dag| users.next_node(&dag.0).map(NodeId)
     }
 
-    /// For each task, the weight of the heaviest chain that starts with it.
-    pub(crate) fn remaining(
-        &self,
-        mut weight: impl FnMut(NodeId, &T) -> Duration,
-    ) -> Result<Vec<Duration>, Cycle> {
-        let order = toposort(&self.0, None).map_err(|found| self.cycle(found.node_id()))?;
+    /// The heaviest chain, first task first. Ties go to the lower id. Empty if there is a cycle.
+    pub fn critical_path(&self, weight: impl Fn(NodeId, &T) -> Duration) -> Vec<NodeId> {
+        let Ok(order) = toposort(&self.0, None) else { return Vec::new() };
         let mut remaining = vec![Duration::ZERO; self.len()];
         for node in order.into_iter().rev().map(NodeId) {
             let after = self.users(node).map(|user| remaining[user.index()]).max();
             remaining[node.index()] =
                 weight(node, &self[node]).saturating_add(after.unwrap_or_default());
         }
-        Ok(remaining)
+        let rank = |node: &NodeId| (remaining[node.index()], Reverse(*node));
+        let first = self.0.externals(Incoming).map(NodeId).max_by_key(rank);
+        std::iter::successors(first, |node| self.users(*node).max_by_key(rank)).collect()
     }
 
-    /// Names a task that is on a cycle and not merely next to one. Without a larger component, the
-    /// sort stopped at a task that waits for itself.
-    fn cycle(&self, stopped_at: NodeIndex) -> Cycle {
-        let tangles = kosaraju_scc(&self.0).into_iter().filter(|component| component.len() > 1);
-        Cycle { node: NodeId(tangles.flatten().min().unwrap_or(stopped_at)) }
+    /// In a graph that has a cycle: a task that is on one, and not merely next to one.
+    pub(crate) fn cycle(&self) -> Cycle {
+        let is_cycle = |nodes: &Vec<_>| nodes.len() > 1 || self.0.contains_edge(nodes[0], nodes[0]);
+        let first = kosaraju_scc(&self.0).into_iter().filter(is_cycle).flatten().min();
+        Cycle { node: NodeId(first.expect("the graph has a cycle")) }
     }
 }
 

@@ -1,37 +1,41 @@
-//! A DAG of weighted tasks, run longest remaining path first.
+//! A DAG of weighted tasks that can grow while it runs, scheduled on named resources.
 //!
-//! A [`Dag`] holds the tasks, [`run`] executes them, [`simulate`] does so on a virtual clock and
-//! [`dot`] draws them. The crate knows nothing of what a task does.
+//! A [`Schedule`] holds the tasks and [`run`] executes them, longest remaining path first. A
+//! [`Dag`] is a plain graph, which [`simulate`] runs on a virtual clock and [`dot`] draws. The crate
+//! knows nothing of what a task does.
 //!
 //! ```
-//! use std::time::Duration;
-//! use braid_graph::{Coordinator, Dag, Demand, Limits, NodeId};
+//! use braid_graph::{Claim, Coordinator, NodeId, Queue, QueueId, Schedule};
 //!
-//! struct Sum(u64);
+//! /// Sums squares. Each task above 1 ends by adding a smaller one.
+//! struct Sum(Schedule<u64>, QueueId, u64);
 //!
-//! impl Coordinator<u64> for Sum {
-//!     type Input = ();
+//! impl Coordinator for Sum {
+//!     type Task = u64;
+//!     type Input = u64;
 //!     type Output = u64;
-//!     fn demand(&self, _: NodeId, task: &u64) -> Demand {
-//!         Demand { time: Duration::from_millis(*task), memory: 0 }
+//!     fn schedule(&mut self) -> &mut Schedule<u64> {
+//!         &mut self.0
 //!     }
-//!     fn start(&mut self, _: NodeId, _: &u64) -> Option<()> {
-//!         Some(())
+//!     fn start(&mut self, id: NodeId, _: QueueId) -> Option<u64> {
+//!         Some(self.0[id])
 //!     }
-//!     fn finish(&mut self, _: NodeId, _: &u64, square: u64) {
-//!         self.0 += square;
+//!     fn finish(&mut self, id: NodeId, square: u64) {
+//!         self.2 += square;
+//!         if self.0[id] > 1 {
+//!             self.0.add(self.0[id] - 1, self.1.into());
+//!         }
 //!     }
 //! }
 //!
-//! let mut dag = Dag::new();
-//! let (left, right, join) = (dag.add(1), dag.add(2), dag.add(3));
-//! dag.depend(join, left);
-//! dag.depend(join, right);
+//! let mut schedule = Schedule::default();
+//! let cores = schedule.resources.named("cores", || 2);
+//! let queue = schedule.queue(Queue { rank: 0, claims: vec![Claim::One(cores)], wave: 1 });
+//! schedule.add(3, queue.into());
 //!
-//! let mut sum = Sum(0);
-//! let limits = Limits { slots: 2, memory: u64::MAX };
-//! braid_graph::run(&dag, limits, None, &mut sum, |task, (), _lane| task * task)?;
-//! assert_eq!(sum.0, 14);
+//! let mut sum = Sum(schedule, queue, 0);
+//! braid_graph::run(&mut sum, |wave, _lane| wave.iter().map(|n| n * n).collect())?;
+//! assert_eq!(sum.2, 14);
 //! # Ok::<(), braid_graph::Cycle>(())
 //! ```
 
@@ -39,11 +43,13 @@
 
 mod dag;
 pub mod dot;
-mod plan;
+mod resource;
 mod run;
+mod schedule;
 mod simulate;
 
 pub use dag::{Cycle, Dag, NodeId};
-pub use plan::{Demand, Limits};
-pub use run::{Coordinator, Tokens, run};
+pub use resource::{Claim, Resource, Resources, Token, Tokens};
+pub use run::{Coordinator, map, run};
+pub use schedule::{Demand, Queue, QueueId, Schedule};
 pub use simulate::simulate;

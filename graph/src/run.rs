@@ -1,180 +1,221 @@
-//! Runs a graph: one coordinator owns all state, and rayon workers only report to it.
+//! Runs a schedule: one coordinator owns all state, and workers only report to it.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{Sender, channel};
+use std::thread::{self, Scope};
 
-use crossbeam_channel::{Receiver, Sender, select, unbounded};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use crate::schedule::Wave;
+use crate::{Claim, Cycle, NodeId, Queue, QueueId, Resource, Schedule, Token};
 
-use crate::plan::Plan;
-use crate::{Cycle, Dag, Demand, Limits, NodeId};
-
-/// The owner of a run's state. It is only ever called on the thread that called [`run`].
-pub trait Coordinator<T> {
-    /// What a worker needs besides the task.
+/// The owner of a run's state. It is only ever called on the thread that called [`run`], and may
+/// add to its schedule whenever it is.
+pub trait Coordinator {
+    /// What the schedule holds for each node.
+    type Task;
+    /// What a worker gets for one task.
     type Input: Send;
-    /// What a worker reports.
+    /// What a worker reports of one task.
     type Output: Send;
 
-    /// What a task will take. Asked once for each task, before any starts.
-    fn demand(&self, id: NodeId, task: &T) -> Demand;
+    /// The schedule to run.
+    fn schedule(&mut self) -> &mut Schedule<Self::Task>;
 
-    /// Called when all the task's inputs have finished and there is room for it. `None` skips it:
-    /// `finish` is not called, and its users still become ready.
-    fn start(&mut self, id: NodeId, task: &T) -> Option<Self::Input>;
+    /// Called when all the task's inputs have ended and `queue` has room for it. With `None` there
+    /// is nothing for a worker to do, and the task ends unless it is repeated.
+    fn start(&mut self, id: NodeId, queue: QueueId) -> Option<Self::Input>;
 
-    /// Takes a task's result, before any of its users starts.
-    fn finish(&mut self, id: NodeId, task: &T, output: Self::Output);
+    /// Takes a task's result. The task then ends, unless it is repeated.
+    fn finish(&mut self, id: NodeId, output: Self::Output);
 }
 
-/// A jobserver. One running task needs no token, and each further one holds one.
-pub trait Tokens {
-    /// Asks for one token without waiting for it. `deliver` may be called at once, later from any
-    /// thread, or never. The token is dropped to return it, at once if it comes too late.
-    ///
-    /// A run has at most one request open.
-    fn request(&self, deliver: Box<dyn FnOnce(Box<dyn Send>) + Send>);
+enum Event<O> {
+    Finished { lane: usize, wave: Wave, outputs: thread::Result<Vec<O>> },
+    Lent(Resource, Token),
 }
 
-/// Runs every task once, after its inputs: longest remaining path first, then lowest id.
+/// Runs every task after its inputs: by rank, then longest remaining path, then lowest id.
 ///
-/// `work` also gets a lane: the lowest number that no other running task has. While only one task
-/// can run, it runs on the calling thread, so a single task or a chain starts no thread.
+/// `work` gets the inputs of a wave and gives an output for each. It also gets a lane: the lowest
+/// number that no other running wave has. While only one wave can run, it runs on the calling
+/// thread, so a single task or a chain starts no thread.
 ///
 /// # Errors
-/// If there is a cycle, before any task starts.
+/// If tasks are left that wait for each other.
 ///
 /// # Panics
 /// If `work` panics, once the other running tasks have ended.
-pub fn run<T: Sync, C: Coordinator<T>>(
-    dag: &Dag<T>,
-    limits: Limits,
-    tokens: Option<&dyn Tokens>,
+pub fn run<C: Coordinator<Output: 'static>>(
     coordinator: &mut C,
-    work: impl Fn(&T, C::Input, usize) -> C::Output + Sync,
+    work: impl Fn(Vec<C::Input>, usize) -> Vec<C::Output> + Sync,
 ) -> Result<(), Cycle> {
-    let plan = Plan::new(dag, limits, |id, task| coordinator.demand(id, task))?;
-    let purse = Purse { source: tokens, held: Vec::new(), asked: false, deliveries: unbounded() };
-    let mut state = Run { dag, plan, purse, coordinator, started: Vec::new() };
-    while state.serially(&work) {
-        let threads = ThreadPoolBuilder::new().num_threads(state.plan.slots());
-        match threads.thread_name(|index| format!("worker {index}")).build() {
-            Ok(pool) => state.in_parallel(&pool, &work),
-            // The system is out of threads, but the work can still be done.
-            Err(_) => state.plan.make_serial(),
-        }
-    }
-    Ok(())
-}
-
-type Token = Box<dyn Send>;
-
-/// The tokens that a run holds or has asked for.
-struct Purse<'a> {
-    source: Option<&'a dyn Tokens>,
-    held: Vec<Token>,
-    asked: bool,
-    deliveries: (Sender<Token>, Receiver<Token>),
-}
-
-impl Purse<'_> {
-    /// Whether `tasks` may run at once. If not, a token has been asked for.
-    fn afford(&mut self, tasks: usize) -> bool {
-        let Some(source) = self.source.filter(|_| tasks > self.held.len() + 1) else { return true };
-        if !std::mem::replace(&mut self.asked, true) {
-            let sender = self.deliveries.0.clone();
-            source.request(Box::new(move |token| drop(sender.send(token))));
-        }
-        false
-    }
-}
-
-struct Run<'a, T, C: Coordinator<T>> {
-    dag: &'a Dag<T>,
-    plan: Plan<'a, T>,
-    purse: Purse<'a>,
-    coordinator: &'a mut C,
-    /// Tasks that count as running but that no thread has been given yet.
-    started: Vec<(NodeId, C::Input)>,
-}
-
-impl<T: Sync, C: Coordinator<T>> Run<'_, T, C> {
-    /// Starts all that the limits admit, and returns the tokens that are then spare.
-    fn fill(&mut self) {
-        while let Some(id) = self.plan.take() {
-            if !self.purse.afford(self.plan.running()) {
-                self.plan.put_back(id);
-                break;
-            }
-            match self.coordinator.start(id, &self.dag[id]) {
-                Some(input) => self.started.push((id, input)),
-                None => self.plan.complete(id),
-            }
-        }
-        self.purse.held.truncate(self.plan.running().saturating_sub(1));
-    }
-
-    fn finish(&mut self, id: NodeId, output: C::Output) {
-        self.coordinator.finish(id, &self.dag[id], output);
-        self.plan.complete(id);
-    }
-
-    /// Works on this thread while threads would be of no use. Returns whether tasks are left.
-    fn serially(&mut self, work: &impl Fn(&T, C::Input, usize) -> C::Output) -> bool {
+    let (report, events) = channel();
+    thread::scope(|scope| {
+        let mut workers = Workers { inboxes: Vec::new(), idle: BTreeSet::new(), report };
+        let mut awaits_token = false;
         loop {
-            self.fill();
-            if self.started.is_empty() {
-                return false;
+            let waves = start_all(coordinator, &workers.report, &mut awaits_token);
+            let is_alone = waves.len() == 1 && workers.all_idle() && !awaits_token;
+            let mut finished_here = false;
+            for (wave, inputs) in waves {
+                let assignment = (wave, inputs);
+                let left = if is_alone {
+                    Err(assignment)
+                } else {
+                    workers.assign(scope, assignment, &work)
+                };
+                // If the system is out of threads, the work can still be done.
+                if let Err((wave, inputs)) = left {
+                    let lane = workers.idle.first().copied().unwrap_or(workers.inboxes.len());
+                    finish(coordinator, &wave, work(inputs, lane));
+                    finished_here = true;
+                }
             }
-            if self.plan.slots() > 1 && (self.started.len() > 1 || self.purse.asked) {
-                return true;
+            if !finished_here && workers.all_idle() {
+                return coordinator.schedule().outcome();
             }
-            for (id, input) in std::mem::take(&mut self.started) {
-                self.finish(id, work(&self.dag[id], input, 0));
+            let awaited = (!finished_here).then(|| events.recv().expect("a sender is held here"));
+            for event in awaited.into_iter().chain(events.try_iter()) {
+                match event {
+                    Event::Finished { lane, wave, outputs } => {
+                        workers.idle.insert(lane);
+                        let outputs = outputs.unwrap_or_else(|cause| panic::resume_unwind(cause));
+                        finish(coordinator, &wave, outputs);
+                    }
+                    Event::Lent(resource, token) => {
+                        coordinator.schedule().resources.hold(resource, token);
+                        awaits_token = false;
+                    }
+                }
             }
         }
-    }
+    })
+}
 
-    /// Runs all the tasks that are left.
-    fn in_parallel(
-        &mut self,
-        pool: &ThreadPool,
-        work: &(impl Fn(&T, C::Input, usize) -> C::Output + Sync),
-    ) {
-        let (dag, (report, reports)) = (self.dag, unbounded());
-        let mut lanes: BinaryHeap<_> = (0..self.plan.slots()).map(Reverse).collect();
-        pool.in_place_scope(|scope| {
-            while self.plan.running() > 0 {
-                for (id, input) in self.started.drain(..) {
-                    let Reverse(lane) = lanes.pop().expect("there is a lane for each slot");
-                    let report = &report;
-                    scope.spawn(move |_| {
-                        let task = AssertUnwindSafe(|| work(&dag[id], input, lane));
-                        drop(report.send((id, lane, panic::catch_unwind(task))));
-                    });
-                }
-                if let Some((id, lane, result)) = self.wait(&reports) {
-                    lanes.push(Reverse(lane));
-                    self.finish(id, result.unwrap_or_else(|cause| panic::resume_unwind(cause)));
-                }
-                self.fill();
+type Assignment<I> = (Wave, Vec<I>);
+
+/// Starts all that the resources admit. Then asks for a token if one is lacking, or returns those
+/// that are spare.
+fn start_all<C: Coordinator<Output: 'static>>(
+    coordinator: &mut C,
+    report: &Sender<Event<C::Output>>,
+    awaits_token: &mut bool,
+) -> Vec<Assignment<C::Input>> {
+    let (mut started, mut lacking) = (Vec::new(), Vec::new());
+    while let Some(mut wave) = coordinator.schedule().take(|claim| lacking.push(claim)) {
+        lacking.clear();
+        let (queue, mut inputs) = (wave.queue, Vec::with_capacity(wave.nodes.len()));
+        wave.nodes.retain(|node| {
+            let input = coordinator.start(*node, queue);
+            let is_work = input.is_some();
+            inputs.extend(input);
+            if !is_work {
+                coordinator.schedule().complete(*node);
             }
+            is_work
         });
+        if inputs.is_empty() {
+            coordinator.schedule().release(&wave);
+        } else {
+            started.push((wave, inputs));
+        }
+    }
+    let resources = &mut coordinator.schedule().resources;
+    resources.return_spare_tokens();
+    if let Some((resource, lender)) = lacking.into_iter().find_map(|claim| resources.lender(claim))
+        && !std::mem::replace(awaits_token, true)
+    {
+        let report = report.clone();
+        lender.request(Box::new(move |token| drop(report.send(Event::Lent(resource, token)))));
+    }
+    started
+}
+
+fn finish<C: Coordinator>(coordinator: &mut C, wave: &Wave, outputs: Vec<C::Output>) {
+    assert_eq!(outputs.len(), wave.nodes.len(), "each task has an output");
+    coordinator.schedule().release(wave);
+    for (node, output) in wave.nodes.iter().zip(outputs) {
+        coordinator.finish(*node, output);
+        coordinator.schedule().complete(*node);
+    }
+}
+
+/// The threads, each started when it is first needed. They end when this is dropped.
+struct Workers<I, O> {
+    inboxes: Vec<Sender<Assignment<I>>>,
+    idle: BTreeSet<usize>,
+    report: Sender<Event<O>>,
+}
+
+impl<I: Send, O: Send> Workers<I, O> {
+    fn all_idle(&self) -> bool {
+        self.idle.len() == self.inboxes.len()
     }
 
-    /// Waits for a worker's report, or else for a token.
-    fn wait<R>(&mut self, reports: &Receiver<R>) -> Option<R> {
-        if !self.purse.asked {
-            return reports.recv().ok();
-        }
-        select! {
-            recv(reports) -> report => report.ok(),
-            recv(self.purse.deliveries.1) -> token => {
-                self.purse.held.extend(token);
-                self.purse.asked = false;
-                None
+    /// Gives the assignment back if no thread can be started for it.
+    fn assign<'scope>(
+        &mut self,
+        scope: &'scope Scope<'scope, '_>,
+        assignment: Assignment<I>,
+        work: &'scope (impl Fn(Vec<I>, usize) -> Vec<O> + Sync),
+    ) -> Result<(), Assignment<I>>
+    where
+        I: 'scope,
+        O: 'scope,
+    {
+        let lane = self.idle.pop_first().unwrap_or(self.inboxes.len());
+        if lane == self.inboxes.len() {
+            let ((inbox, assignments), report) = (channel(), self.report.clone());
+            let serve = move || {
+                for (wave, inputs) in assignments {
+                    let outputs = panic::catch_unwind(AssertUnwindSafe(|| work(inputs, lane)));
+                    drop(report.send(Event::Finished { lane, wave, outputs }));
+                }
+            };
+            match thread::Builder::new().name(format!("worker {lane}")).spawn_scoped(scope, serve) {
+                Ok(_) => self.inboxes.push(inbox),
+                Err(_) => return Err(assignment),
             }
         }
+        self.inboxes[lane].send(assignment).map_err(|unsent| unsent.0)
     }
+}
+
+/// `work` of each item, in order, with at most `threads` at once.
+pub fn map<I: Send, O: Send + 'static>(
+    items: impl IntoIterator<Item = I>,
+    threads: usize,
+    work: impl Fn(I) -> O + Sync,
+) -> Vec<O> {
+    struct Map<I, O>(Schedule<Option<I>>, Vec<Option<O>>);
+
+    impl<I: Send, O: Send> Coordinator for Map<I, O> {
+        type Task = Option<I>;
+        type Input = I;
+        type Output = O;
+
+        fn schedule(&mut self) -> &mut Schedule<Option<I>> {
+            &mut self.0
+        }
+
+        fn start(&mut self, id: NodeId, _: QueueId) -> Option<I> {
+            self.0[id].take()
+        }
+
+        fn finish(&mut self, id: NodeId, output: O) {
+            self.1[id.index()] = Some(output);
+        }
+    }
+
+    let mut schedule = Schedule::default();
+    let claims = vec![Claim::One(schedule.resources.named("threads", move || threads as u64))];
+    let queue = schedule.queue(Queue { rank: 0, claims, wave: 1 });
+    let add = |item| {
+        schedule.add(Some(item), queue.into());
+        None
+    };
+    let outputs = items.into_iter().map(add).collect();
+    let mut map = Map(schedule, outputs);
+    run(&mut map, |items, _| items.into_iter().map(&work).collect()).expect("no item waits");
+    map.1.into_iter().flatten().collect()
 }

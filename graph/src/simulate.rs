@@ -1,27 +1,33 @@
 //! The scheduling policy on a virtual clock.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::plan::Plan;
-use crate::{Dag, Demand, Limits, NodeId};
+use crate::{Claim, Dag, Demand, NodeId, Queue, Schedule};
 
-/// How long [`run`](crate::run()) would take if every task took exactly its `time`, with memory and
-/// tokens to spare. A graph with a cycle takes [`Duration::MAX`].
+/// How long [`run`](crate::run()) would take on `slots` workers if every task took exactly its
+/// `time`. A graph with a cycle takes [`Duration::MAX`].
 pub fn simulate<T>(dag: &Dag<T>, slots: usize, time: impl Fn(NodeId, &T) -> Duration) -> Duration {
-    let demand = |node, task: &T| Demand { time: time(node, task), memory: 0 };
-    let Ok(mut plan) = Plan::new(dag, Limits { slots, memory: 0 }, demand) else {
-        return Duration::MAX;
-    };
-    let mut now = Duration::ZERO;
-    let mut ends = BinaryHeap::new();
+    let mut schedule = Schedule::default();
+    let claims = vec![Claim::One(schedule.resources.named("slots", move || slots as u64))];
+    let queue = schedule.queue(Queue { rank: 0, claims, wave: 1 });
+    for (id, task) in dag.iter() {
+        schedule.add((), Demand { time: time(id, task), ..queue.into() });
+    }
+    for (id, _) in dag.iter() {
+        dag.inputs(id).for_each(|on| schedule.depend(id, on));
+    }
+    let (mut now, mut ends) = (Duration::ZERO, BTreeMap::new());
     loop {
-        while let Some(node) = plan.take() {
-            ends.push(Reverse((now.saturating_add(time(node, &dag[node])), node)));
+        while let Some(wave) = schedule.take(drop) {
+            let node = wave.nodes[0];
+            ends.insert((now.saturating_add(time(node, &dag[node])), node), wave);
         }
-        let Some(Reverse((end, node))) = ends.pop() else { return now };
+        let Some(((end, node), wave)) = ends.pop_first() else {
+            return schedule.outcome().map_or(Duration::MAX, |()| now);
+        };
         now = end;
-        plan.complete(node);
+        schedule.release(&wave);
+        schedule.complete(node);
     }
 }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use braid_graph::{Coordinator, Cycle, Dag, Demand, Limits, NodeId, Tokens, run, simulate};
+use braid_graph::{Claim, Coordinator, Cycle, Dag, Demand, NodeId, Queue, QueueId, Schedule};
+use braid_graph::{Tokens, run, simulate};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -34,6 +35,12 @@ fn timed(seconds: &[u64], edges: &[(usize, usize)]) -> Dag<Task> {
     dag(seconds.iter().map(|&seconds| Task { seconds, ..Task::default() }), edges)
 }
 
+#[derive(Clone, Copy)]
+struct Limits {
+    slots: usize,
+    memory: u64,
+}
+
 fn slots(slots: usize) -> Limits {
     Limits { slots, memory: u64::MAX }
 }
@@ -41,11 +48,11 @@ fn slots(slots: usize) -> Limits {
 type Delivery = Box<dyn FnOnce(Box<dyn Send>) + Send>;
 
 /// Grants tokens at once while it has some, and keeps other requests for the test to answer.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Server {
     tokens: usize,
     lent: Arc<AtomicUsize>,
-    waiting: Mutex<Vec<Delivery>>,
+    waiting: Arc<Mutex<Vec<Delivery>>>,
 }
 
 struct Token(Arc<AtomicUsize>);
@@ -76,6 +83,7 @@ impl Tokens for Server {
 /// Checks every start against the graph and the limits.
 struct Referee<'a> {
     dag: &'a Dag<Task>,
+    schedule: Schedule<()>,
     limits: Limits,
     server: Option<&'a Server>,
     order: Vec<usize>,
@@ -83,15 +91,17 @@ struct Referee<'a> {
     done: BTreeSet<NodeId>,
 }
 
-impl Coordinator<Task> for Referee<'_> {
+impl Coordinator for Referee<'_> {
+    type Task = ();
     type Input = usize;
     type Output = usize;
 
-    fn demand(&self, id: NodeId, task: &Task) -> Demand {
-        Demand { time: time(id, task), memory: task.memory }
+    fn schedule(&mut self) -> &mut Schedule<()> {
+        &mut self.schedule
     }
 
-    fn start(&mut self, id: NodeId, task: &Task) -> Option<usize> {
+    fn start(&mut self, id: NodeId, _: QueueId) -> Option<usize> {
+        let task = self.dag[id];
         assert!(self.dag.inputs(id).all(|input| self.done.contains(&input)));
         self.order.push(id.index());
         if task.skip {
@@ -106,7 +116,7 @@ impl Coordinator<Task> for Referee<'_> {
         Some(id.index())
     }
 
-    fn finish(&mut self, id: NodeId, _: &Task, output: usize) {
+    fn finish(&mut self, id: NodeId, output: usize) {
         assert_eq!(output, id.index());
         assert!(self.running.remove(&id) && self.done.insert(id));
     }
@@ -120,11 +130,22 @@ fn refereed(
     work: impl Fn(usize, usize) + Sync,
 ) -> Result<Vec<usize>, Cycle> {
     let (order, running, done) = Default::default();
-    let mut referee = Referee { dag, limits, server, order, running, done };
-    let tokens = server.map(|server| server as &dyn Tokens);
-    run(dag, limits, tokens, &mut referee, |_, index, lane| {
-        work(index, lane);
-        index
+    let (mut schedule, lender) = (Schedule::default(), server.cloned());
+    let resources = &mut schedule.resources;
+    let claims = vec![
+        Claim::One(resources.named("cores", move || limits.slots as u64)),
+        Claim::Size(resources.named("memory", move || limits.memory)),
+        Claim::One(resources.borrowed("tokens", || Some(Box::new(lender?)))),
+    ];
+    let queue = schedule.queue(Queue { rank: 0, claims, wave: 1 });
+    for (id, task) in dag.iter() {
+        schedule.add((), Demand { time: time(id, task), size: task.memory, ..queue.into() });
+    }
+    dag.iter().for_each(|(id, _)| dag.inputs(id).for_each(|on| schedule.depend(id, on)));
+    let mut referee = Referee { dag, schedule, limits, server, order, running, done };
+    run(&mut referee, |wave, lane| {
+        work(wave[0], lane);
+        wave
     })?;
     assert_eq!((referee.done.len(), referee.order.len()), (dag.len(), dag.len()));
     Ok(referee.order)
@@ -167,10 +188,10 @@ fn a_small_task_passes_one_that_does_not_fit() {
 }
 
 #[test]
-fn a_cycle_is_named_before_anything_runs() {
+fn a_cycle_is_named_and_none_of_it_runs() {
     for edges in [&[(1, 0), (2, 1), (1, 2), (3, 2)][..], &[(1, 0), (1, 1), (2, 1)]] {
         let dag = timed(&[1; 4], edges);
-        let result = refereed(&dag, slots(2), None, |_, _| panic!("a task ran"));
+        let result = refereed(&dag, slots(2), None, |index, _| assert!(index == 0 || index == 3));
         assert_eq!(result, Err(Cycle { node: NodeId::new(1) }));
         assert_eq!((dag.critical_path(time), simulate(&dag, 2, time)), (vec![], Duration::MAX));
     }
@@ -191,7 +212,8 @@ fn a_token_starts_a_task_while_another_runs_and_goes_back_before_the_join() {
     let (server, both) = (Server::default(), Barrier::new(2));
     let work = |index, _| match index {
         0 => {
-            server.lend(server.waiting.lock().unwrap().remove(0));
+            let deliver = server.waiting.lock().unwrap().remove(0);
+            server.lend(deliver);
             both.wait();
         }
         1 => _ = both.wait(),

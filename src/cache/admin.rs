@@ -32,22 +32,14 @@ pub struct Verified {
     pub damaged: u64,
 }
 
-struct Size(u64);
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
-        match units.iter().find(|(_, unit)| self.0 as f64 >= *unit) {
-            Some((name, unit)) => write!(f, "{:.1} {name}", self.0 as f64 / unit),
-            None => write!(f, "{} B", self.0),
-        }
-    }
+fn size(bytes: u64) -> impl fmt::Display {
+    bytesize::ByteSize(bytes).display().si()
 }
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "folder           {}", self.dir.display())?;
-        writeln!(f, "size             {} of {}", Size(self.size), Size(self.max_size))?;
+        writeln!(f, "size             {} of {}", size(self.size), size(self.max_size))?;
         writeln!(f, "keys             {}", self.keys)?;
         writeln!(f, "hits             {}", self.restored)?;
         writeln!(f, "ran and stored   {}", self.stored)?;
@@ -57,7 +49,7 @@ impl fmt::Display for Stats {
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "removed {} files, {}", self.files, Size(self.bytes))
+        write!(f, "removed {} files, {}", self.files, size(self.bytes))
     }
 }
 

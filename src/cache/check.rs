@@ -4,11 +4,12 @@ use bstr::{BStr, ByteSlice};
 use foldhash::HashMap;
 use rustix::fs::FileType;
 
-use super::facts::{Answer, Contents, Facts, FileFact, Gap, variable_digest};
-use super::files::{Moment, SECOND, as_path, file_type};
-use super::policy::shown;
+use super::facts::{AbsentPaths, Answer, Contents, Facts, FileFact, variable_digest};
+use super::files::{Moment, SECOND, file_type};
 use super::view::View;
 use crate::model::job::Job;
+use crate::model::paths::{as_path, shown};
+use crate::model::{Caching, Environment};
 use crate::process::Stamp;
 
 fn say(path: &[u8], what: &str) -> String {
@@ -16,9 +17,14 @@ fn say(path: &[u8], what: &str) -> String {
 }
 
 /// Checks every fact. If they all hold, their files' stamps are now the current ones.
-pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(), String> {
+pub(super) fn check(
+    facts: &mut Facts,
+    job: &Job,
+    env: &Environment,
+    view: &mut View,
+) -> Result<(), String> {
     for (name, digest) in &facts.variables {
-        match (digest, variable_digest(job, name)) {
+        match (digest, variable_digest(name, env.after(&job.env, as_path(name)))) {
             (then, now) if *then == now => {}
             (None, _) => return Err(format!("${name} is now set")),
             (_, None) => return Err(format!("${name} is no longer set")),
@@ -28,13 +34,15 @@ pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(),
     let now = Moment::now();
     // These come first because resolving a path also yields its stamp, but they explain the least.
     let wrong = facts.answers.iter().find(|(path, answer)| !view.confirms(path, answer));
-    if let Some(path) = facts.gaps.iter().find_map(|gap| appeared(gap, view, now)) {
+    if let Some(path) = facts.absent.iter().find_map(|group| appeared(group, view, now)) {
         return Err(explain_new(&path, &facts.files));
     }
+    // A question about a build only asks which files exist. Any other tool may have used a size.
+    let is_sized = job.cache.caching != Caching::Answer;
     let mut moved = Vec::new();
     for (index, file) in facts.files.iter_mut().enumerate() {
         let before = inode(&file.stamp);
-        check_file(file, view, now).map_err(|what| say(&file.path, what))?;
+        check_file(file, is_sized, view, now).map_err(|what| say(&file.path, what))?;
         if inode(&file.stamp) != before {
             moved.push((index, before));
         }
@@ -49,17 +57,17 @@ pub(super) fn check(facts: &mut Facts, job: &Job, view: &mut View) -> Result<(),
     }
 }
 
-fn appeared(gap: &Gap, view: &mut View, now: Moment) -> Option<Vec<u8>> {
-    let folder = view.folder_stamp(&gap.folder)?;
-    if gap.stamp == Some(folder) {
+fn appeared(group: &AbsentPaths, view: &mut View, now: Moment) -> Option<Vec<u8>> {
+    let folder = view.folder_stamp(&group.folder)?;
+    if group.stamp == Some(folder) {
         return None;
     }
     // A folder that builds write to would have another stamp by the next lookup anyway.
-    if gap.stamp.is_some() && Moment(now.0 - 60 * SECOND).settles(&folder) {
-        view.effort += gap.names().count() as u64;
+    if group.stamp.is_some() && Moment(now.0 - 60 * SECOND).pins(&folder) {
+        view.effort += group.names().count() as u64;
     }
-    let name = gap.names().find(|name| view.stamp_in(&gap.folder, name).is_some())?;
-    Some([&gap.folder[..], name].concat())
+    let name = group.names().find(|name| view.has(&group.folder, name))?;
+    Some([&group.folder[..], name].concat())
 }
 
 /// Names the file that the search used to end at, which is the one with the most alike path.
@@ -76,13 +84,18 @@ fn explain_new(path: &[u8], files: &[FileFact]) -> String {
     }
 }
 
-fn check_file(file: &mut FileFact, view: &mut View, now: Moment) -> Result<(), &'static str> {
+fn check_file(
+    file: &mut FileFact,
+    is_sized: bool,
+    view: &mut View,
+    now: Moment,
+) -> Result<(), &'static str> {
     let (then, stamp) = (file.stamp, view.stamp(&file.path).ok_or("is gone")?);
-    if stamp == then && !matches!(file.contents, Contents::Hashed { settled: false, .. }) {
+    if stamp == then && !matches!(file.contents, Contents::Hashed { pinned: false, .. }) {
         return Ok(());
     }
     let is_file = file_type(&stamp) == FileType::RegularFile;
-    let sized = is_file && (file.dated || file.contents != Contents::Unread);
+    let sized = is_file && (is_sized || file.contents != Contents::Unread);
     if file_type(&stamp) != file_type(&then) || (sized && stamp.size != then.size) {
         return Err("changed");
     }
@@ -95,7 +108,7 @@ fn check_file(file: &mut FileFact, view: &mut View, now: Moment) -> Result<(), &
         if view.digest(&file.path, &stamp, file.contents == Contents::Code) != Some(digest) {
             return Err("changed");
         }
-        file.contents = Contents::Hashed { digest, settled: now.settles(&stamp) };
+        file.contents = Contents::Hashed { digest, pinned: now.pins(&stamp) };
     }
     if file.dated && stamp.modified != then.modified {
         return Err("has a new modification time, which the result records");

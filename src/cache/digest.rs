@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A BLAKE3 hash.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Digest(pub [u8; 32]);
+pub struct Digest(pub [u8; 32]);
 
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {

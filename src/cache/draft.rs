@@ -9,7 +9,7 @@ use tempfile::{Builder, NamedTempFile};
 
 const PREFIX: &str = ".braid-";
 
-pub(super) enum Draft {
+pub enum Draft {
     /// It leaves nothing behind, however this process ends.
     #[cfg(target_os = "linux")]
     Nameless(File),

@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 use super::check::check;
 use super::digest::Digest;
 use super::facts::Facts;
-use super::files::bytes_of;
-use super::outputs::{Output, Place};
-use super::policy::DISPLAY_VARIABLES;
+use super::key;
+use super::outputs::Output;
 use super::view::View;
-use super::{Context, key};
 use crate::model::job::Job;
 use crate::model::outcome::Printed;
-use crate::process::Streams;
+use crate::model::paths::bytes_of;
+use crate::model::{Caching, Streams};
+use crate::process::Launcher;
 
-/// Stands for the folder of temporaries in stored text. A restored probe keeps it, so that a build
+/// Stands for the folder of temporaries in stored text. A restored answer keeps it, so that a build
 /// with nothing to run need not make that folder.
 pub const SCRATCH: &str = "/braid-temporaries-5f0c93d1";
 
@@ -37,14 +37,15 @@ impl Entry {
         mut facts: Facts,
         outputs: Vec<Output>,
         printed: &Printed,
-        cx: &Context,
+        display_variables: &[&str],
+        cx: &Launcher,
     ) -> Self {
-        let has_side = outputs.iter().any(|output| matches!(output.place, Place::Path(_)));
+        let has_side = outputs.iter().any(|output| output.side_path().is_some());
         let streams = [&printed.stdout, &printed.stderr];
         let is_named = has_side || streams.iter().any(|text| key::mentions_output(job, text));
         // A side output may be a report, such as a link map.
         if !has_side && printed.is_empty() {
-            for name in DISPLAY_VARIABLES {
+            for name in display_variables {
                 facts.variables.remove(name.as_bytes().as_bstr());
             }
         }
@@ -53,7 +54,7 @@ impl Entry {
             None => text.clone().into(),
         });
         let names = is_named.then(|| key::names(job));
-        let display = (!printed.is_empty()).then(|| key::display(job, cx.streams));
+        let display = (!printed.is_empty()).then(|| key::display(job, cx.invocation.streams));
         Self { names, display, facts, outputs, stdout, stderr }
     }
 
@@ -62,25 +63,25 @@ impl Entry {
         &mut self,
         job: &Job,
         view: &mut View,
-        cx: &Context,
+        cx: &Launcher,
     ) -> Result<(), String> {
         if self.names.is_some_and(|names| names != key::names(job)) {
             return Err("the output has another name".to_owned());
         }
         // What went to stderr alone reads the same if stdout leads there too.
-        let apart = Streams { merged: false, ..cx.streams };
+        let apart = Streams { merged: false, ..cx.invocation.streams };
         let fits = |display| {
-            display == key::display(job, cx.streams)
+            display == key::display(job, cx.invocation.streams)
                 || (self.stdout.is_empty() && display == key::display(job, apart))
         };
         if !self.display.is_none_or(fits) {
             return Err("its messages go to another kind of terminal or stream".to_owned());
         }
-        check(&mut self.facts, job, view)
+        check(&mut self.facts, job, &cx.invocation.env, view)
     }
 
-    pub(super) fn printed(&self, job: &Job, cx: &Context) -> std::io::Result<Printed> {
-        let spell = |text: &BString| match !job.tool.is_driver()
+    pub(super) fn printed(&self, job: &Job, cx: &Launcher) -> std::io::Result<Printed> {
+        let spell = |text: &BString| match job.cache.caching != Caching::Answer
             && !text.is_empty()
             && text.contains_str(SCRATCH)
         {

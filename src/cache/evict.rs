@@ -38,7 +38,7 @@ impl Removed {
 impl Store {
     /// Adds this build to the ledger. If that passes the cap, evicts, with work in proportion to
     /// what the build stored and not to the size of the store.
-    pub fn settle(&self) {
+    pub fn update_totals(&self) {
         let changes = std::mem::take(&mut *self.pending.lock().unwrap());
         if changes == Ledger::default() {
             return;

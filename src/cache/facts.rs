@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 use foldhash::HashSet;
@@ -14,14 +12,21 @@ use serde::{Deserialize, Serialize};
 use super::digest::{Digest, Fields};
 use super::files::{Moment, file_type};
 use super::view::View;
+use crate::model::Environment;
 use crate::model::job::Job;
+use crate::model::paths::{as_path, bytes_of};
 use crate::process::Stamp;
+
+/// Variables that differ from run to run and never reach a result.
+const IGNORED_VARIABLES: [&str; 2] = ["TMPDIR", "MAKEFLAGS"];
+/// Variables that the dynamic loader reads, before anything can watch.
+pub(super) const LOADER_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"];
 
 /// Paths are as the tool spelt them, so relative to the job's folder unless absolute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub files: Vec<FileFact>,
-    pub gaps: Vec<Gap>,
+    pub absent: Vec<AbsentPaths>,
     pub answers: Vec<(BString, Answer)>,
     /// The variables that were read, and digests of those that were set.
     pub variables: BTreeMap<BString, Option<Digest>>,
@@ -48,13 +53,13 @@ pub(crate) enum Contents {
     Hashed {
         digest: Digest,
         /// Whether an equal stamp proves equal contents.
-        settled: bool,
+        pinned: bool,
     },
 }
 
 /// Paths under one folder that led nowhere.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Gap {
+pub(crate) struct AbsentPaths {
     /// Empty, or ending in a slash.
     pub folder: BString,
     /// While the folder has this stamp, none of the names can have appeared.
@@ -71,11 +76,7 @@ pub(crate) enum Answer {
     Resolved(BString),
 }
 
-pub(crate) fn owned(path: PathBuf) -> BString {
-    path.into_os_string().into_vec().into()
-}
-
-impl Gap {
+impl AbsentPaths {
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.names.split(|byte| *byte == 0).filter(|name| !name.is_empty())
     }
@@ -87,12 +88,12 @@ impl Gap {
 
 /// Groups absent paths under their nearest existing folders, or returns one that is there after
 /// all. `view` must have seen nothing before `now`.
-pub(super) fn find_gaps(
+pub(super) fn group_absent(
     absent: impl IntoIterator<Item = impl AsRef<[u8]>>,
     view: &mut View,
     now: Moment,
-) -> Result<Vec<Gap>, BString> {
-    let mut gaps = BTreeMap::<(BString, bool), Gap>::new();
+) -> Result<Vec<AbsentPaths>, BString> {
+    let mut groups = BTreeMap::<(BString, bool), AbsentPaths>::new();
     let mut missing = HashSet::<BString>::default();
     for path in absent {
         let path = path.as_ref();
@@ -109,27 +110,23 @@ pub(super) fn find_gaps(
         if !unlisted && view.stamp(path).is_some() {
             return Err(path.into());
         }
-        let stamp = Some(stamp).filter(|stamp| unlisted && now.settles(stamp));
-        let new = || Gap { folder: folder.into(), stamp, names: BString::default() };
-        let gap = gaps.entry((folder.into(), stamp.is_some())).or_insert_with(new);
-        gap.names.extend(name.iter().chain(b"\0"));
+        let stamp = Some(stamp).filter(|stamp| unlisted && now.pins(stamp));
+        let new = || AbsentPaths { folder: folder.into(), stamp, names: BString::default() };
+        let group = groups.entry((folder.into(), stamp.is_some())).or_insert_with(new);
+        group.names.extend(name.iter().chain(b"\0"));
     }
-    Ok(gaps.into_values().collect())
+    Ok(groups.into_values().collect())
 }
 
-/// The value that a job's tool finds in a variable.
-pub(super) fn variable(job: &Job, name: &[u8]) -> Option<OsString> {
-    let name = OsStr::from_bytes(name);
-    match job.env.iter().rfind(|(set, _)| set == name) {
-        Some((_, value)) => value.clone(),
-        None => std::env::var_os(name),
-    }
+/// The variables that can shape the result of a tool that was seen to `read` these.
+pub fn relevant_variables(read: &[OsString]) -> impl Iterator<Item = &OsStr> {
+    let read = read.iter().filter(|name| !IGNORED_VARIABLES.iter().any(|ignored| ignored == name));
+    read.map(OsString::as_os_str).chain(LOADER_VARIABLES.map(OsStr::new))
 }
 
 /// Values may be secrets, so this is all that is ever stored of one.
-pub(super) fn variable_digest(job: &Job, name: &[u8]) -> Option<Digest> {
-    variable(job, name)
-        .map(|value| Fields::new("variable").bytes(name).bytes(value.as_bytes()).digest())
+pub(super) fn variable_digest(name: &[u8], value: Option<&OsStr>) -> Option<Digest> {
+    value.map(|value| Fields::new("variable").bytes(name).bytes(bytes_of(value)).digest())
 }
 
 fn extend_unique<T: Clone + Eq + std::hash::Hash>(all: &mut Vec<T>, more: impl Iterator<Item = T>) {
@@ -140,24 +137,39 @@ fn extend_unique<T: Clone + Eq + std::hash::Hash>(all: &mut Vec<T>, more: impl I
 
 impl Facts {
     /// Adds the facts of another run. Where the two disagree both are kept, and never both hold.
-    pub(super) fn merge(&mut self, other: &Self, keep_dates: bool) {
-        let redate = |file: &FileFact| FileFact { dated: file.dated && keep_dates, ..file.clone() };
-        extend_unique(&mut self.files, other.files.iter().map(redate));
-        extend_unique(&mut self.gaps, other.gaps.iter().cloned());
+    pub(super) fn merge(&mut self, other: &Self) {
+        extend_unique(&mut self.files, other.files.iter().cloned());
+        extend_unique(&mut self.absent, other.absent.iter().cloned());
         extend_unique(&mut self.answers, other.answers.iter().cloned());
         self.variables.extend(other.variables.clone());
     }
 
-    pub(super) fn add_variables(&mut self, job: &Job, names: impl IntoIterator<Item: AsRef<[u8]>>) {
+    pub(super) fn add_variables(
+        &mut self,
+        job: &Job,
+        env: &Environment,
+        names: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) {
         for name in names {
-            self.variables.insert(name.as_ref().into(), variable_digest(job, name.as_ref()));
+            let digest = variable_digest(bytes_of(&name), env.after(&job.env, &name));
+            self.variables.insert(bytes_of(&name).into(), digest);
         }
     }
 
-    /// The stamps that stand for known contents.
-    pub(super) fn digests(&self) -> impl Iterator<Item = (Stamp, Digest)> {
-        self.files.iter().filter_map(|file| match file.contents {
-            Contents::Hashed { digest, settled: true } => Some((file.stamp, digest)),
+    /// The variables that are set, with their values.
+    pub(super) fn values<'a>(
+        &'a self,
+        job: &'a Job,
+        env: &'a Environment,
+    ) -> impl Iterator<Item = (&'a BString, &'a [u8])> {
+        let value = |name: &'a BString| Some((name, bytes_of(env.after(&job.env, as_path(name))?)));
+        self.variables.keys().filter_map(value)
+    }
+
+    /// The regular files whose contents are known.
+    pub(super) fn hashed(&self) -> impl Iterator<Item = (&FileFact, Digest)> {
+        self.files.iter().filter_map(|file| match (file.contents, file_type(&file.stamp)) {
+            (Contents::Hashed { digest, .. }, FileType::RegularFile) => Some((file, digest)),
             _ => None,
         })
     }

@@ -1,20 +1,22 @@
 //! Stamps and digests of the files that jobs depend on, each worked out as seldom as is safe.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
-use bstr::ByteSlice;
 use foldhash::HashMap;
 use rustix::fs::FileType;
 
+use super::ToolRules;
 use super::digest::{Digest, Fields};
+use super::facts::{Contents, Facts};
+use super::stat_cache::StatCache;
 use super::store::Store;
-use super::view::{Looks, View};
+use super::view::View;
+use crate::model::job::Job;
 use crate::process::Stamp;
 
 /// From this size on, a file's digest is worth a note in the store.
@@ -22,14 +24,6 @@ pub(super) const LARGE: u64 = 1 << 20;
 /// How long a toolchain must have worked before hashing its code is a small cost beside that.
 const WORTH_HASHING: Duration = Duration::from_secs(10);
 pub(super) const SECOND: i64 = 1_000_000_000;
-
-pub(crate) fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-pub(crate) fn bytes_of(path: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
-    path.as_ref().as_bytes()
-}
 
 pub(super) fn stat(path: &Path) -> Option<Stamp> {
     fs::metadata(path).ok().map(|metadata| Stamp::of(&metadata))
@@ -59,42 +53,42 @@ impl Moment {
     }
 
     /// Whether any write from this moment on is sure to change the stamp.
-    pub fn settles(self, stamp: &Stamp) -> bool {
+    pub fn pins(self, stamp: &Stamp) -> bool {
         stamp.changed.saturating_add(if is_coarse(stamp) { 2 * SECOND } else { 0 }) < self.0
     }
 }
 
+/// What is known of a file's contents.
+#[derive(Clone, Copy)]
+struct Summary {
+    digest: Digest,
+    /// Whether, as source text, it may ask for times to be compared. `None` until that is known.
+    compares_times: Option<bool>,
+}
+
 /// What all the threads of a build have learnt about files.
 pub(crate) struct Files {
+    pub rules: &'static dyn ToolRules,
     store: Arc<Store>,
-    looks: Mutex<Arc<Looks>>,
-    /// Holds only stamps that had settled when the file was read.
-    digests: RwLock<HashMap<Stamp, Digest>>,
+    stats: Mutex<Arc<StatCache>>,
+    /// Holds only stamps that were pinned when the file was read.
+    summaries: RwLock<HashMap<Stamp, Summary>>,
 }
 
 fn note_name(stamp: &Stamp) -> Digest {
     Fields::new("contents").value(stamp).digest()
 }
 
-/// Whether the file with this digest may hold `#pragma GCC dependency`, which compares the times
-/// of files. The digest's last bit says so, and so the answer is remembered wherever a digest is.
-pub(super) fn compares_times(digest: Digest) -> bool {
-    digest.0[31] & 1 == 1
-}
-
-fn hash_file(file: &File, size: u64) -> io::Result<Digest> {
-    let (mut digest, has_pragma) = if size < LARGE {
+fn hash_file(file: &File, size: u64, rules: &dyn ToolRules) -> io::Result<Summary> {
+    let (mut digest, compares_times) = if size < LARGE {
         let text = read_sized(file, size)?;
-        let is_pragma = |at: usize| {
-            let before = text[..at].trim_ascii_end();
-            before.ends_with(b"GCC") || before.ends_with(b"clang")
-        };
-        (Digest::of(&text), text.find_iter("dependency").any(is_pragma))
+        (Digest::of(&text), Some(rules.compares_times(&text)))
     } else {
-        (Digest::of_stream(file, size)?, false)
+        (Digest::of_stream(file, size)?, None)
     };
-    digest.0[31] = digest.0[31] & !1 | u8::from(has_pragma);
-    Ok(digest)
+    // In the store's format, the digest of an input has 255 bits.
+    digest.0[31] &= !1;
+    Ok(Summary { digest, compares_times })
 }
 
 pub(super) fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
@@ -104,46 +98,73 @@ pub(super) fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Hashes a file's bytes or a folder's names, provided that it has this stamp afterwards.
-fn hash(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
-    let (digest, after) = match file_type(stamp) {
+fn hash(path: &Path, stamp: &Stamp, rules: &dyn ToolRules) -> io::Result<Summary> {
+    let (summary, after) = match file_type(stamp) {
         FileType::RegularFile => {
             let file = File::open(path)?;
-            (hash_file(&file, stamp.size)?, file.metadata()?)
+            (hash_file(&file, stamp.size, rules)?, file.metadata()?)
         }
         FileType::Directory => {
             let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_vec()));
             let mut names = names.collect::<io::Result<Vec<_>>>()?;
             names.sort();
-            (Fields::new("listing").value(&names).digest(), fs::metadata(path)?)
+            let digest = Fields::new("listing").value(&names).digest();
+            (Summary { digest, compares_times: None }, fs::metadata(path)?)
         }
         _ => return Err(io::ErrorKind::Unsupported.into()),
     };
-    if Stamp::of(&after) == *stamp { Ok(digest) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if Stamp::of(&after) == *stamp { Ok(summary) } else { Err(io::ErrorKind::InvalidData.into()) }
 }
 
 impl Files {
-    pub fn new(store: Arc<Store>) -> Self {
-        Self { store, looks: Mutex::default(), digests: RwLock::default() }
+    pub fn new(store: Arc<Store>, rules: &'static dyn ToolRules) -> Self {
+        Self { rules, store, stats: Mutex::new(StatCache::new()), summaries: RwLock::default() }
+    }
+
+    /// The answers that the build's lookups share at present.
+    pub(super) fn stats(&self) -> Arc<StatCache> {
+        let mut stats = self.stats.lock().unwrap();
+        let expired = stats.has_expired().then(|| std::mem::replace(&mut *stats, StatCache::new()));
+        let current = stats.clone();
+        drop(stats);
+        drop(expired);
+        current
     }
 
     /// A view that shares its answers with the rest of the build.
     pub(super) fn view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
-        View::new(self, cwd, self.looks.lock().unwrap().clone())
+        View::new(self, cwd, self.stats())
     }
 
     /// A view that takes nothing from earlier looks.
     pub(super) fn fresh_view<'a>(&'a self, cwd: &'a Path) -> View<'a> {
-        View::new(self, cwd, Arc::default())
+        View::new(self, cwd, StatCache::new())
     }
 
-    /// Makes later views look again, because files may have been written.
     pub(super) fn forget_stamps(&self) {
-        *self.looks.lock().unwrap() = Arc::default();
+        let _old = std::mem::replace(&mut *self.stats.lock().unwrap(), StatCache::new());
     }
 
-    /// Takes in the digests of settled stamps.
-    pub(super) fn learn(&self, known: impl IntoIterator<Item = (Stamp, Digest)>) {
-        self.digests.write().unwrap().extend(known);
+    /// Takes in what an earlier run of `job` found out about the files that still have its stamps.
+    pub(super) fn learn(&self, job: &Job, facts: &Facts) {
+        let mut summaries = self.summaries.write().unwrap();
+        for file in &facts.files {
+            if let Contents::Hashed { digest, pinned: true } = file.contents {
+                let compares_times = (job.cache.reads_source && !file.dated).then_some(false);
+                summaries.entry(file.stamp).or_insert(Summary { digest, compares_times });
+            }
+        }
+    }
+
+    /// Whether the source at `path`, which has been hashed, may ask for times to be compared.
+    pub(super) fn compares_times(&self, path: &Path, stamp: &Stamp) -> bool {
+        let known = self.summaries.read().unwrap().get(stamp).and_then(|it| it.compares_times);
+        known.unwrap_or_else(|| {
+            let found = fs::read(path).map_or(true, |text| self.rules.compares_times(&text));
+            let mut summaries = self.summaries.write().unwrap();
+            summaries.entry(*stamp).and_modify(|it| it.compares_times = Some(found));
+            found
+        })
     }
 
     /// The digest of what had this stamp, if it was ever noted.
@@ -152,7 +173,7 @@ impl Files {
     }
 
     pub(super) fn remembered(&self, stamp: &Stamp) -> Option<Digest> {
-        self.digests.read().unwrap().get(stamp).copied()
+        self.summaries.read().unwrap().get(stamp).map(|summary| summary.digest)
     }
 
     /// The digest of `path`, which was just seen with `stamp`. `None` if it has changed since or
@@ -162,11 +183,13 @@ impl Files {
             return Some(digest);
         }
         let keep = keep || stamp.size >= LARGE;
-        let settled = Moment::now().settles(stamp);
+        let pinned = Moment::now().pins(stamp);
         let noted = if keep { self.noted(stamp) } else { None };
-        let digest = noted.or_else(|| hash(path, stamp).ok())?;
-        if settled {
-            self.learn([(*stamp, digest)]);
+        let summary = noted.map(|digest| Summary { digest, compares_times: None });
+        let summary @ Summary { digest, .. } =
+            summary.or_else(|| hash(path, stamp, self.rules).ok())?;
+        if pinned {
+            self.summaries.write().unwrap().insert(*stamp, summary);
             if keep && noted.is_none() {
                 self.store.set_note(note_name(stamp), &digest);
             }

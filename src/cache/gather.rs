@@ -7,16 +7,15 @@ use bstr::{BString, ByteSlice};
 use foldhash::{HashMap, HashSet};
 use rustix::fs::FileType;
 
-use super::Context;
-use super::dates::{Dating, date_for_pragma, date_twins, dating};
-use super::facts::{Answer, Contents, Facts, FileFact, find_gaps, owned, variable};
-use super::files::{Files, LARGE, Moment};
-use super::files::{as_path, bytes_of, file_type, stat};
-use super::policy::{IGNORED_VARIABLES, LOADER_VARIABLES, NotStored, Special};
-use super::policy::{shown, special};
+use super::NotStored;
+use super::facts::{Answer, Contents, Facts, FileFact, group_absent, relevant_variables};
+use super::files::{Files, LARGE, Moment, file_type, stat};
+use super::times::date_copies;
 use super::view::View;
-use crate::model::job::{Job, Tool};
-use crate::process::{Access, Observation, Stamp, Unobserved};
+use crate::model::job::Job;
+use crate::model::paths::{as_path, bytes_of, into_bytes, shown};
+use crate::model::{Caching, Environment, Times};
+use crate::process::{Access, Launcher, Observation, Stamp, Unobserved};
 
 /// A path that a job changed, other than its declared files and its temporaries.
 pub(super) struct Touched<'a> {
@@ -37,7 +36,7 @@ struct Seen<'a> {
     path: &'a Path,
     stamp: Stamp,
     depth: Depth,
-    /// Whether the tool asked for its status by name, as clang does to validate a PCH's sources.
+    /// Whether the tool asked for its status by name.
     statted: bool,
 }
 
@@ -55,7 +54,7 @@ fn is_change(access: &Access) -> bool {
 }
 
 impl<'a> Accesses<'a> {
-    pub fn sort(job: &'a Job, observed: &'a Observation, cx: &Context) -> Result<Self, NotStored> {
+    pub fn sort(job: &'a Job, observed: &'a Observation, cx: &Launcher) -> Result<Self, NotStored> {
         let scratch = cx.scratch.existing();
         let outputs = job.outputs.iter().map(|output| cx.scratch.locate(job, output));
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
@@ -78,15 +77,6 @@ impl<'a> Accesses<'a> {
         let mut sorted = Self::default();
         let mut places = HashMap::default();
         for (at, (path, access)) in observed.paths.iter().enumerate() {
-            match special(bytes_of(path)) {
-                Some(Special::Other) if is_change(access) => {
-                    return Err(NotStored::OddOutput(shown(path)));
-                }
-                Some(Special::Other) => return Err(NotStored::Unreadable(shown(path))),
-                Some(_) => continue,
-                None if path.as_os_str().is_empty() => continue,
-                None => {}
-            }
             if scratch.is_some_and(|scratch| bytes_of(path).starts_with(bytes_of(scratch))) {
                 continue;
             }
@@ -94,11 +84,11 @@ impl<'a> Accesses<'a> {
                 let full = job.cwd.join(path);
                 let declared = outputs.contains(&full);
                 if let Some(&first) = first_change.get(&full) {
-                    // lld opens its old output only to delete it in the background.
+                    // A tool may open its old output only to delete it in the background.
                     let discards = observed.paths[first].1 == Access::Removed
                         && observed.paths[at.min(first)..first]
                             .iter()
-                            .all(|(other, _)| other == path || special(bytes_of(other)).is_some());
+                            .all(|(other, _)| other == path);
                     let reads = matches!(access, Access::Read(_) | Access::Updated);
                     if reads && at <= first && !discards {
                         return Err(NotStored::InPlace(shown(path)));
@@ -119,7 +109,7 @@ impl<'a> Accesses<'a> {
         let program = stat(&job.cwd.join(&job.program));
         let program = program.ok_or_else(|| NotStored::Changed(shown(&job.program)))?;
         sorted.add(&job.program, &Access::Loaded(program), &mut places)?;
-        if job.tool.is_driver() {
+        if job.cache.caching == Caching::Answer {
             let real = job.cwd.join(&job.program).canonicalize()?;
             sorted.add(&job.program, &Access::Resolved(real), &mut places)?;
         }
@@ -141,8 +131,8 @@ impl<'a> Accesses<'a> {
             &Access::Permitted { mode, granted } => {
                 return answer(Answer::Permitted { mode, granted });
             }
-            Access::Link(target) => return answer(Answer::Link(target.clone().map(owned))),
-            Access::Resolved(real) => return answer(Answer::Resolved(owned(real.clone()))),
+            Access::Link(target) => return answer(Answer::Link(target.clone().map(into_bytes))),
+            Access::Resolved(real) => return answer(Answer::Resolved(into_bytes(real.clone()))),
             Access::Absent => {
                 self.absent.push(bytes_of(path));
                 return Ok(());
@@ -178,59 +168,64 @@ impl<'a> Accesses<'a> {
         job: &Job,
         observed: &Observation,
         files: &Files,
+        env: &Environment,
         time: Duration,
     ) -> Result<Facts, NotStored> {
         let (now, mut view) = (Moment::now(), files.fresh_view(&job.cwd));
         let code = self.seen.iter().filter(|seen| seen.is_toolchain());
         let code = code.map(|seen| (job.cwd.join(seen.path), seen.stamp));
-        let hash_code = !job.tool.is_driver() && files.credit(&code.collect::<Vec<_>>(), time);
-        let dating = dating(job);
-        let loaded_first = job.value_of("-include-pch").and_then(|word| word.text());
+        let hash_code =
+            job.cache.caching != Caching::Answer && files.credit(&code.collect::<Vec<_>>(), time);
 
         let mut facts = Facts { answers: self.answers.clone(), ..Facts::default() };
         for seen in &self.seen {
-            let is_file = file_type(&seen.stamp) == FileType::RegularFile;
             let contents = match seen.depth {
                 Depth::Found => Contents::Unread,
                 Depth::Loaded if seen.is_toolchain() && !hash_code => Contents::Code,
                 _ => seen.hash(&mut view, now)?,
             };
-            // Nothing records the time of the precompiled header that is loaded first.
-            let is_validated = seen.statted && Some(seen.path.as_os_str()) != loaded_first;
-            let dated = is_file
-                && seen.depth != Depth::Loaded
-                && (dating == Dating::All || (dating == Dating::Validated && is_validated));
+            let dated = seen.is_data()
+                && match &job.cache.times {
+                    Times::All => true,
+                    Times::Queried { except } => {
+                        seen.statted && except.as_ref().is_none_or(|it| it != seen.path)
+                    }
+                    Times::InOutput | Times::None => false,
+                };
             let path = bytes_of(seen.path).into();
             facts.files.push(FileFact { path, stamp: seen.stamp, contents, dated });
         }
-        if matches!(job.tool, Tool::Clang | Tool::Gcc) {
-            date_for_pragma(&mut facts.files);
+        let compares_times = |seen: &Seen| {
+            seen.depth == Depth::Read && files.compares_times(&job.cwd.join(seen.path), &seen.stamp)
+        };
+        if job.cache.reads_source && self.seen.iter().filter(|it| it.is_data()).any(compares_times)
+        {
+            facts
+                .files
+                .iter_mut()
+                .zip(&self.seen)
+                .for_each(|(it, seen)| it.dated |= seen.is_data());
         }
-        if job.tool == Tool::Gcc {
-            date_twins(&mut facts.files);
+        if job.cache.merges_copies {
+            date_copies(&mut facts.files);
         }
-        let unloaded = self.unloaded(job, &mut view);
-        let absent = self.absent.iter().copied().chain(unloaded.iter().map(bytes_of));
-        facts.gaps = find_gaps(absent, &mut view, now)
+        facts.absent = group_absent(&self.absent, &mut view, now)
             .map_err(|path| NotStored::Changed(shown(as_path(&path))))?;
-        let read =
-            observed.variables.iter().filter(|name| !IGNORED_VARIABLES.iter().any(|n| n == name));
-        facts.add_variables(job, read.map(bytes_of).chain(LOADER_VARIABLES.map(str::as_bytes)));
+        facts.add_variables(job, env, relevant_variables(&observed.variables));
         Ok(facts)
     }
 
-    /// The places on `LD_LIBRARY_PATH` where the loader, unwatched, found none of the libraries.
-    fn unloaded(&self, job: &Job, view: &mut View) -> Vec<PathBuf> {
-        let Some(folders) = variable(job, b"LD_LIBRARY_PATH") else { return Vec::new() };
-        let loaded = self.seen.iter().filter(|seen| seen.depth == Depth::Loaded);
-        let names = loaded.filter_map(|seen| seen.path.file_name());
-        let places =
-            names.flat_map(|name| std::env::split_paths(&folders).map(move |f| f.join(name)));
-        places.filter(|place| view.stamp(bytes_of(place)).is_none()).collect()
+    /// The files that the tool read, its own code aside.
+    pub fn read(&self) -> impl Iterator<Item = &Path> {
+        self.seen.iter().filter(|seen| seen.depth == Depth::Read).map(|seen| seen.path)
     }
 }
 
 impl Seen<'_> {
+    fn is_data(&self) -> bool {
+        self.depth != Depth::Loaded && file_type(&self.stamp) == FileType::RegularFile
+    }
+
     /// Whether it is installed code, as opposed to a project's own small plugin.
     fn is_toolchain(&self) -> bool {
         let installed =
@@ -247,6 +242,6 @@ impl Seen<'_> {
         let digest =
             unchanged.then(|| view.digest(path, &self.stamp, self.is_toolchain())).flatten();
         let digest = digest.ok_or_else(|| NotStored::Changed(shown(self.path)))?;
-        Ok(Contents::Hashed { digest, settled: now.settles(&self.stamp) })
+        Ok(Contents::Hashed { digest, pinned: now.pins(&self.stamp) })
     }
 }

@@ -3,12 +3,12 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::NotStored;
 use super::digest::Digest;
-use super::files::bytes_of;
 use super::key::{self, Key};
-use super::policy::{NotStored, shown};
 use crate::model::job::Job;
 use crate::model::outcome::Cost;
+use crate::model::paths::{as_path, bytes_of, shown};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct History {
@@ -86,7 +86,7 @@ impl History {
             return Some(format!("it has {} inputs, not {}", now.len(), self.inputs.len()));
         }
         let mut changed = now.iter().zip(&self.inputs).filter(|(now, then)| now.1 != then.1);
-        let first = shown(super::files::as_path(&changed.next()?.0.0));
+        let first = shown(as_path(&changed.next()?.0.0));
         Some(match changed.count() {
             0 => format!("{first} changed"),
             more => format!("{first} and {more} more changed"),

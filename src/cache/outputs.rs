@@ -10,25 +10,26 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::draft::Draft;
-use super::files::{as_path, bytes_of, read_sized};
+use super::files::read_sized;
 use super::gather::Touched;
-use super::policy::{NotStored, shown};
 use super::store::{Kind, Store, touch};
-use super::{Cache, Context};
+use super::{Cache, NotStored};
+use crate::model::Invocation;
 use crate::model::job::Job;
-use crate::process::Stamp;
+use crate::model::paths::{as_path, bytes_of, shown};
+use crate::process::{Launcher, Stamp};
 
 /// A smaller file lies in its entry, which saves making and opening a second one.
 const INLINE: u64 = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Output {
-    pub place: Place,
+    pub location: Location,
     pub effect: Effect,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Place {
+pub(crate) enum Location {
     /// The job's declared output with this index, whatever it is called this time.
     Declared(usize),
     /// A side output, as the tool spelt it.
@@ -48,6 +49,16 @@ pub(crate) enum Body {
     Blob { digest: Digest, size: u64 },
 }
 
+impl Output {
+    /// Its path, if it is a side output.
+    pub(super) fn side_path(&self) -> Option<&BString> {
+        match &self.location {
+            Location::Path(path) => Some(path),
+            Location::Declared(_) => None,
+        }
+    }
+}
+
 impl Body {
     fn size(&self) -> u64 {
         match self {
@@ -57,7 +68,7 @@ impl Body {
     }
 
     /// Its bytes, checked, and their digest.
-    fn load(&self, store: &Store) -> io::Result<(Digest, Vec<u8>)> {
+    pub(super) fn load(&self, store: &Store) -> io::Result<(Digest, Vec<u8>)> {
         match self {
             Self::Inline(bytes) => Ok((Digest::of(bytes), bytes.to_vec())),
             Self::Blob { digest, size } => {
@@ -74,6 +85,11 @@ impl Body {
 fn discard(digest: Digest, store: &Store) -> io::Error {
     store.remove(Kind::Blob, digest);
     io::ErrorKind::InvalidData.into()
+}
+
+/// What tools ask for when they make a file.
+fn mode(executable: bool) -> u32 {
+    if executable { 0o777 } else { 0o666 }
 }
 
 fn is_executable(metadata: &Metadata) -> bool {
@@ -118,7 +134,7 @@ pub(super) fn capture_side(
             // A temporary of the tool's own.
             Err(_) => continue,
         };
-        outputs.push(Output { place: Place::Path(bytes_of(touched.path).into()), effect });
+        outputs.push(Output { location: Location::Path(bytes_of(touched.path).into()), effect });
     }
     Ok(outputs)
 }
@@ -128,18 +144,15 @@ pub(super) fn capture_declared(
     job: &Job,
     side: &[Output],
     store: &Store,
-    cx: &Context,
+    cx: &Launcher,
 ) -> Result<Vec<Output>, NotStored> {
     let mut outputs = Vec::new();
     for (index, output) in job.outputs.iter().enumerate() {
         let path = cx.scratch.locate(job, output)?;
-        let is_inside = |other: &Output| match &other.place {
-            Place::Path(inner) => job.cwd.join(as_path(inner)).starts_with(&path),
-            Place::Declared(_) => false,
-        };
-        if !side.iter().any(is_inside) {
+        let is_inside = |inner: &BString| job.cwd.join(as_path(inner)).starts_with(&path);
+        if !side.iter().filter_map(Output::side_path).any(is_inside) {
             let effect = capture_file(&path, output.name(), store)?;
-            outputs.push(Output { place: Place::Declared(index), effect });
+            outputs.push(Output { location: Location::Declared(index), effect });
         }
     }
     Ok(outputs)
@@ -150,7 +163,7 @@ pub(super) fn restore(
     job: &Job,
     outputs: &[Output],
     cache: &Cache,
-    cx: &Context,
+    cx: &Launcher,
 ) -> Result<(), String> {
     let store = &*cache.store;
     let failed = |name, error| format!("{} could not be restored: {}", shown(name), cause(&error));
@@ -158,25 +171,35 @@ pub(super) fn restore(
     // Every destination is vetted first, so that a refusal leaves them all as they were.
     let mut steps = Vec::with_capacity(outputs.len());
     for output in outputs {
-        if let Output { place: Place::Declared(0), effect: Effect::File { body, .. } } = output
+        if let Output { location: Location::Declared(0), effect: Effect::File { body, .. } } =
+            output
+            && cache.options.defer
             && cache.deferred.accepts(job, body.size())
         {
             deferred =
                 Some(body.load(store).map_err(|error| failed(job.outputs[0].name(), error))?);
             continue;
         }
-        let (name, path) = locate(job, &output.place, cx).ok_or("its stored result is damaged")?;
+        let (name, path) =
+            locate(job, &output.location, cx).ok_or("its stored result is damaged")?;
         let existing = fs::symlink_metadata(&path).ok();
         if let (Effect::File { executable, .. }, Some(old)) = (&output.effect, &existing) {
-            // Tools differ in whether they write through such a file or replace it.
-            let plain = old.is_file() && old.nlink() == 1 && is_executable(old) == *executable;
-            if !plain || rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
+            // Tools differ in whether they write through a file or replace it, which comes to the
+            // same only for one that is as a new one would be.
+            let Invocation { umask, user, .. } = cx.invocation;
+            let is_like_new = old.is_file()
+                && (old.nlink(), old.uid()) == (1, user)
+                && old.mode() & 0o7777 == mode(*executable) & !umask;
+            if !is_like_new || rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
                 return Err(format!("{} is not a plain writable file", shown(name)));
             }
         }
         steps.push((name, path, existing, &output.effect));
     }
-    for (name, path, existing, effect) in steps {
+    // The main output comes last, since it is what tells make that the job is done.
+    steps.sort_by_key(|(name, ..)| job.outputs.first().is_some_and(|main| main.name() == *name));
+    let replaced: Vec<_> = steps.iter().flat_map(|step| &step.2).map(Stamp::of).collect();
+    let written = steps.into_iter().try_for_each(|(name, path, existing, effect)| {
         let done = match effect {
             Effect::Folder => fs::create_dir_all(&path),
             Effect::Removed => existing.map_or(Ok(()), |_| fs::remove_file(&path)),
@@ -185,8 +208,10 @@ pub(super) fn restore(
             }
             Effect::File { executable, body } => write(&path, *executable, body, store),
         };
-        done.map_err(|error| failed(name, error))?;
-    }
+        done.map_err(|error| failed(name, error))
+    });
+    cache.note_written(job, outputs, &replaced);
+    written?;
     if let Some((digest, bytes)) = deferred {
         cache.deferred.hold(&job.outputs[0], digest, bytes);
     }
@@ -200,13 +225,13 @@ fn cause(error: &io::Error) -> String {
     }
 }
 
-fn locate<'a>(job: &'a Job, place: &'a Place, cx: &Context) -> Option<(&'a Path, PathBuf)> {
-    match place {
-        Place::Declared(index) => {
+fn locate<'a>(job: &'a Job, location: &'a Location, cx: &Launcher) -> Option<(&'a Path, PathBuf)> {
+    match location {
+        Location::Declared(index) => {
             let output = job.outputs.get(*index)?;
             Some((output.name(), cx.scratch.locate(job, output).ok()?))
         }
-        Place::Path(path) => Some((as_path(path), job.cwd.join(as_path(path)))),
+        Location::Path(path) => Some((as_path(path), job.cwd.join(as_path(path)))),
     }
 }
 
@@ -225,7 +250,7 @@ fn renew(path: &Path, old: &Metadata, body: &Body) -> bool {
 }
 
 fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Result<()> {
-    let mut draft = Draft::of(path, if executable { 0o777 } else { 0o666 })?;
+    let mut draft = Draft::of(path, mode(executable))?;
     let file = draft.file();
     match body {
         Body::Inline(bytes) => file.write_all(bytes)?,

@@ -15,16 +15,17 @@ use super::files::{Moment, SECOND, stat};
 use super::record::Record;
 use super::store::{Kind, SHARDS, Store};
 use super::*;
+use crate::driver::policy::{self, CompilerRules};
 use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
-use crate::process::{Finished, Request, Stamp};
+use crate::model::paths::into_bytes;
+use crate::process::{self, Finished, Launcher, Stamp, Start};
 
 /// gcc's compiler proper on `a.c`, which includes `a.h`, with one cache and so one build a call.
 struct Bench {
     dir: TempDir,
     job: Job,
     observe: bool,
-    scratch: Scratch,
-    runner: Runner,
+    launcher: Launcher,
 }
 
 impl Bench {
@@ -33,21 +34,17 @@ impl Bench {
         let found = Command::new("gcc-12").arg("-print-prog-name=cc1").output().unwrap();
         let program = String::from_utf8(found.stdout).unwrap().trim().to_owned();
         let text = |text: &str| Word::Text(text.into());
-        let job = Job {
-            phase: Phase::Backend,
-            triple: Triple::new("native"),
-            tool: Tool::Gcc,
-            program: program.clone().into(),
-            called: program.into(),
+        let (triple, launcher) =
+            (Triple::new("unknown"), Launcher::new(process::invocation(), false, None));
+        let mut job = Job {
             args: vec![text("-quiet"), text("-Ilate"), Word::Input(0), text("-o"), Word::Output(0)],
-            env: Vec::new(),
-            cwd: dir.path().into(),
             inputs: vec![File::Named("a.c".into())],
             outputs: vec![File::Named("a.s".into())],
+            ..Job::new(Phase::Backend, triple, Tool::Gcc, program.into(), dir.path().into())
         };
+        policy::assign(&mut job, &launcher.invocation);
         fs::create_dir(dir.path().join("late")).unwrap();
-        let bench =
-            Self { dir, job, observe, scratch: Scratch::default(), runner: Runner::new(false) };
+        let bench = Self { dir, job, observe, launcher };
         bench.set("a.c", 1);
         bench.set("late/a.h", 1);
         bench
@@ -61,46 +58,35 @@ impl Bench {
         fs::write(self.dir.path().join(name), text).unwrap();
     }
 
-    fn cx(&self) -> Context<'_> {
-        Context { scratch: &self.scratch, streams: Streams::default(), runner: &self.runner }
-    }
-
     fn cache(&self) -> Cache {
         Cache::new(Options {
             dir: self.dir.path().join("cache"),
             max_size: 1 << 30,
             observe: self.observe,
+            defer: true,
+            rules: &CompilerRules,
         })
     }
 
     fn run(&self, miss: &Miss) -> Finished {
-        let request = Request {
-            program: &self.job.program,
-            argv: &self.scratch.argv(&self.job).unwrap(),
-            cwd: &self.job.cwd,
-            env: &[],
-            temp_dir: self.scratch.dir().unwrap(),
-            streams: Streams::default(),
-            warm: false,
-            observe: miss.is_observed(),
-        };
-        let finished = self.runner.run(&request).unwrap();
+        let start = Start { observe: miss.is_observed(), ..Start::default() };
+        let finished = self.launcher.run(&self.job, start).unwrap();
         assert!(finished.status.success(), "{finished:?}");
         finished
     }
 
     /// A miss, with something done just before the tool starts and just after it ends.
-    fn build(&self, before: impl FnOnce(), after: impl FnOnce()) -> Result<Miss, NotStored> {
+    fn build(&self, before: impl FnOnce(), after: impl FnOnce()) -> Result<Box<Miss>, NotStored> {
         let cache = self.cache();
-        let Lookup::Miss(miss) = cache.lookup(&self.job, &self.cx()) else { panic!("a hit") };
+        let Err(miss) = cache.lookup(&self.job, &self.launcher) else { panic!("a hit") };
         before();
         let finished = self.run(&miss);
         after();
-        cache.store(&self.job, &miss, &finished, &self.cx()).map(|_| miss)
+        cache.store(&self.job, &miss, &finished, &self.launcher).map(|_| miss)
     }
 
     fn hits(&self) -> bool {
-        matches!(self.cache().lookup(&self.job, &self.cx()), Lookup::Hit(_))
+        self.cache().lookup(&self.job, &self.launcher).is_ok()
     }
 }
 
@@ -161,10 +147,10 @@ fn the_second_of_two_writes_in_one_tick_is_seen() {
 fn a_stamp_proves_nothing_until_its_tick_is_over() {
     let at = |changed| Stamp { changed, ..stat(Path::new("/")).unwrap() };
     let (fine, whole) = (100 * SECOND + 1234, 100 * SECOND);
-    assert!(!Moment(fine).settles(&at(fine)));
-    assert!(Moment(fine + 1).settles(&at(fine)));
-    assert!(!Moment(whole + 2 * SECOND).settles(&at(whole)));
-    assert!(Moment(whole + 3 * SECOND).settles(&at(whole)));
+    assert!(!Moment(fine).pins(&at(fine)));
+    assert!(Moment(fine + 1).pins(&at(fine)));
+    assert!(!Moment(whole + 2 * SECOND).pins(&at(whole)));
+    assert!(Moment(whole + 3 * SECOND).pins(&at(whole)));
 }
 
 #[test]
@@ -181,7 +167,7 @@ fn paths_resolve_as_libc_resolves_them() {
     proptest!(crate::testing::seeded(2000), |(path in prop::collection::vec(prop::sample::select(parts.to_vec()), 1..5))| {
         let path = path.join("/");
         let real = top.join(&path).canonicalize().ok();
-        let answer = facts::Answer::Resolved(facts::owned(real.clone().unwrap_or(top.join(&path))));
+        let answer = facts::Answer::Resolved(into_bytes(real.clone().unwrap_or(top.join(&path))));
         prop_assert_eq!(cache.files.view(top).confirms(path.as_bytes(), &answer), real.is_some());
     });
 }
@@ -216,10 +202,10 @@ fn a_reinstalled_compiler_hits_once_it_has_earned_hashing() {
     assert!(!bench.hits());
 
     let cache = bench.cache();
-    let Lookup::Miss(miss) = cache.lookup(&bench.job, &bench.cx()) else { panic!("a hit") };
+    let Err(miss) = cache.lookup(&bench.job, &bench.launcher) else { panic!("a hit") };
     let mut finished = bench.run(&miss);
     finished.cost.time = Duration::from_secs(60);
-    cache.store(&bench.job, &miss, &finished, &bench.cx()).unwrap();
+    cache.store(&bench.job, &miss, &finished, &bench.launcher).unwrap();
     install();
     assert!(bench.hits());
 }
@@ -239,11 +225,11 @@ fn eviction_is_bounded_and_takes_the_oldest() {
             })
             .unwrap();
     }
-    filler.settle();
+    filler.update_totals();
 
     let store = Store::new(dir.path(), u64::from(FILES) * 4096 / 2);
     store.set_note(name(FILES), &0);
-    store.settle();
+    store.update_totals();
     let left = (0..SHARDS).flat_map(|shard| store.list(shard)).filter_map(|file| file.name);
     let left: Vec<_> = left.map(|(_, name)| name).collect();
     let gone: Vec<_> = (0..FILES).filter(|index| !left.contains(&name(*index))).collect();
@@ -255,7 +241,7 @@ fn eviction_is_bounded_and_takes_the_oldest() {
 #[test]
 fn the_decoder_survives_any_damage() {
     let bench = Bench::new(true);
-    let key = bench.build(|| (), || ()).unwrap().ticket.unwrap().key.digest;
+    let key = bench.build(|| (), || ()).unwrap().keys.unwrap().key.digest;
     let cache = bench.cache();
     let record = cache.store.manifest(key).next().unwrap();
     let payload = postcard::to_stdvec(&record.decode::<Entry>().unwrap()).unwrap();
@@ -272,7 +258,47 @@ fn the_decoder_survives_any_damage() {
         prop_assert_eq!(Record::all(key, &framed[..]).next().is_some(), framed == record.as_bytes());
         // Past the checksum, as from a faulty writer: any answer will do, but not a panic.
         if let Ok(mut entry) = postcard::from_bytes::<Entry>(&damage(&payload)) {
-            let _ = entry.applies(&bench.job, &mut cache.files.view(&bench.job.cwd), &bench.cx());
+            let _ = entry.applies(&bench.job, &mut cache.files.view(&bench.job.cwd), &bench.launcher);
         }
     });
+}
+
+#[test]
+fn a_written_file_is_looked_at_again_under_each_of_its_names() {
+    let bench = Bench::new(true);
+    let (top, stats) = (bench.dir.path(), super::stat_cache::StatCache::new());
+    for (target, link) in [("late/a.h", "link"), ("late", "alias"), ("late/new.h", "dangling")] {
+        std::os::unix::fs::symlink(target, top.join(link)).unwrap();
+    }
+    let names =
+        ["late/a.h", "link", "alias/a.h", "alias/../late/new.h", "dangling", "alias", "a.c"];
+    let stamps = || {
+        names.map(|name| stats.status(top.join(name).as_os_str().as_encoded_bytes(), true).stamp)
+    };
+    let before = stamps();
+    ["late/a.h", "late/new.h", "a.c"].iter().for_each(|name| bench.set(name, 22));
+    stats.forget(&[top.join("late/a.h"), top.join("late/new.h")], &[before[0].unwrap()]);
+    let mut expected = names.map(|name| stat(&top.join(name)));
+    // Nothing said that this one was written.
+    expected[6] = before[6];
+    assert_eq!(stamps(), expected);
+}
+
+#[test]
+fn a_result_from_elsewhere_writes_each_declared_output_once_and_no_program() {
+    use super::outputs::{Body, Effect, Location, Output};
+    let bench = Bench::new(true);
+    let file = |location, executable| Output {
+        location,
+        effect: Effect::File { executable, body: Body::Inline("".into()) },
+    };
+    let allows = |outputs: &[Output]| bench.cache().may_write(&bench.job, outputs);
+    let with = |extra| allows(&[file(Location::Declared(0), false), extra]);
+    assert!(
+        with(file(Location::Path("a.su".into()), false))
+            && !with(file(Location::Path("a.h".into()), false))
+    );
+    assert!(!with(file(Location::Declared(0), false)) && !with(file(Location::Declared(1), false)));
+    assert!(!with(Output { location: Location::Path("a.su".into()), effect: Effect::Folder }));
+    assert!(!allows(&[file(Location::Declared(0), true)]) && !allows(&[]));
 }

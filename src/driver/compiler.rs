@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::driver::HandOver;
+use crate::model::Environment;
 
 /// Caches that run the compiler named after them, or that stand in for it through a link.
 const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
@@ -41,9 +42,9 @@ type Identified = (Compiler, Result<Family, HandOver>);
 pub(crate) struct Compilers(Mutex<HashMap<(OsString, Arc<Path>), Identified>>);
 
 impl Compilers {
-    pub fn find(&self, name: &OsStr, cwd: &Arc<Path>) -> Identified {
+    pub fn find(&self, name: &OsStr, cwd: &Arc<Path>, env: &Environment) -> Identified {
         let identify = || {
-            let compiler = Compiler::locate(name, cwd);
+            let compiler = Compiler::locate(name, cwd, env);
             let family = compiler.as_ref().map_or(Err(HandOver::UnknownCompiler), Compiler::family);
             (compiler.unwrap_or_else(|| Compiler::missing(name)), family)
         };
@@ -64,6 +65,13 @@ pub fn is_compiler_name(program: &OsStr) -> bool {
     !program.as_bytes().starts_with(b"-") && last.is_some_and(|part| names.contains(&part))
 }
 
+/// Whether `program` is text of any kind, with or without `#!`, or cannot be read.
+pub fn is_script(program: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_err() || start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+}
+
 /// The parts of a file's name between dashes, each without a version at its end.
 fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
     let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();
@@ -71,36 +79,40 @@ fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
 }
 
 /// The program that `execvp` would run for `name` in `cwd`.
-pub fn find_program(name: &OsStr, cwd: &Path) -> Option<PathBuf> {
-    named_by_path(name, cwd).or_else(|| on_path(name, cwd).next())
+pub fn find_program(name: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
+    named_by_path(name, cwd).or_else(|| on_path(name, cwd, env).next())
 }
 
 fn named_by_path(name: &OsStr, cwd: &Path) -> Option<PathBuf> {
     name.as_bytes().contains(&b'/').then(|| cwd.join(name))
 }
 
-fn on_path<'a>(name: &'a OsStr, cwd: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let folders: Vec<_> = std::env::split_paths(&path).collect();
-    folders.into_iter().map(move |folder| cwd.join(folder).join(name)).filter(|file| {
-        file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    })
+fn on_path<'a>(
+    name: &'a OsStr,
+    cwd: &'a Path,
+    env: &'a Environment,
+) -> impl Iterator<Item = PathBuf> + 'a {
+    std::env::split_paths(env.get("PATH").unwrap_or("/usr/bin:/bin".as_ref()))
+        .map(move |folder| cwd.join(folder).join(name))
+        .filter(|file| {
+            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        })
 }
 
 impl Compiler {
     /// Finds `name`. If that is a cache in disguise, finds the next of that name along `PATH`.
-    pub fn locate(name: &OsStr, cwd: &Path) -> Option<Self> {
-        let first = Self::at(find_program(name, cwd)?, Some(name))?;
+    pub fn locate(name: &OsStr, cwd: &Path, env: &Environment) -> Option<Self> {
+        let first = Self::at(find_program(name, cwd, env)?, Some(name))?;
         if first.is_disguise() && !is_launcher(name) {
-            Self::behind(&first.path, cwd)
+            Self::behind(&first.path, cwd, env)
         } else {
             Some(first)
         }
     }
 
     /// The compiler that the link `disguise` stands in front of.
-    pub fn behind(disguise: &Path, cwd: &Path) -> Option<Self> {
-        let all = on_path(disguise.file_name()?, cwd).filter_map(|path| Self::at(path, None));
+    pub fn behind(disguise: &Path, cwd: &Path, env: &Environment) -> Option<Self> {
+        let all = on_path(disguise.file_name()?, cwd, env).filter_map(|path| Self::at(path, None));
         let mut all: Vec<_> = all.collect();
         // What comes before the link may be a wrapper that called it, so it is the last resort.
         let link = all.iter().position(Self::is_disguise).unwrap_or(0);
@@ -134,10 +146,7 @@ impl Compiler {
         if !is_compiler_name(self.real.as_os_str()) && !is_compiler_name(&self.called) {
             return Err(HandOver::UnknownCompiler);
         }
-        let mut start = [0; 4];
-        let read = std::fs::File::open(&self.real).and_then(|mut file| file.read_exact(&mut start));
-        // Text of any kind is a script, with or without `#!`.
-        if read.is_err() || start.iter().all(|b| b.is_ascii_graphic() || b.is_ascii_whitespace()) {
+        if is_script(&self.real) {
             return Err(HandOver::Wrapper);
         }
         let clang = named("clang") || named("clang++") || cfg!(not(target_os = "linux"));

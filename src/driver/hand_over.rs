@@ -30,6 +30,10 @@ pub enum HandOver {
     /// A preloaded library could change what the driver starts, as `mold -run` does.
     #[error("preloaded-library")]
     PreloadedLibrary,
+    /// There is no current folder, an output stream is closed or cannot be written, or only a few
+    /// processes are allowed.
+    #[error("odd-surroundings")]
+    OddSurroundings,
     /// An input is stdin or a pipe, which can be read only once.
     #[error("input-is-a-stream")]
     InputIsAStream,

@@ -2,14 +2,18 @@
 
 pub mod bind;
 pub(crate) mod compiler;
+pub(crate) mod flags;
 mod hand_over;
 pub mod parse;
 pub mod pipeline;
-pub(crate) mod plan;
+mod plan;
+pub(crate) mod policy;
 pub(crate) mod probe;
-pub(crate) mod rewrite;
+pub(crate) mod replay;
+mod rewrite;
 pub(crate) mod text;
 pub mod translate;
 
 pub use hand_over::HandOver;
 pub use plan::Planned;
+pub(crate) use plan::{Driver, without_launchers};

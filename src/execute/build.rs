@@ -1,305 +1,265 @@
-//! The coordinator of a build: it decides what starts, and keeps the record of what has.
+//! The state of a build: its graph, its temporaries and the record of its jobs.
 
-use std::borrow::Cow;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use braid_graph::{Coordinator, Dag, Demand, Limits, NodeId};
+use braid_graph::{Demand, NodeId, Resource, Schedule};
+use foldhash::HashMap;
 
-use super::ending::{Ending, remove_result};
-use super::layout::{self, Task};
-use super::slots::{self, Jobserver};
-use super::stand_ins::{Part, StandIns};
-use super::unit::{State, Timed, Unit};
-use super::{Built, Console, Mode, machine};
-use crate::cache::Miss;
-use crate::driver::translate::{Plan, Step};
-use crate::engine::{Done, Engine};
-use crate::model::job::{File, Job, Tool};
-use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
+use super::Executor;
+use super::advance::Stage;
+use super::queues::{Activity, Queues, TaskKind};
+use super::warmth::ToolUsage;
+use crate::cache::{Digest, work_digest};
+use crate::model::job::{File, Job};
+use crate::model::outcome::{JobRecord, Outcome};
+use crate::model::{Caching, Sharing};
 
-/// What a worker needs besides the task.
-struct Order<'a> {
-    miss: Option<Box<Miss>>,
-    /// Joins whose cached results name temporaries of another run, which this job would look for.
-    stale_joins: Vec<&'a Job>,
+/// Where a job stands in a serial run, which is also how its front end knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub command: usize,
+    pub step: usize,
 }
 
-struct Build<'a> {
-    engine: &'a Engine,
-    dag: &'a Dag<Task<'a>>,
-    stand_ins: &'a StandIns<'a>,
-    plans: &'a [Plan],
-    /// The node of each unit's first step, and then the number of nodes.
-    firsts: &'a [usize],
-    states: Vec<State>,
-    records: Vec<JobRecord>,
-    mode: Mode,
-    failed: bool,
-    console: &'a mut dyn Console,
-    /// The first unit whose output is not all printed, and how far it has got.
-    unit: usize,
-    ending: Ending,
-    status: ExitStatus,
-    handed_over: Option<String>,
+/// A job to add to a build. The nodes that it names are jobs too.
+#[derive(Clone)]
+pub(crate) struct JobSpec {
+    pub job: Arc<Job>,
+    pub position: Position,
+    /// The file that its chain starts from.
+    pub origin: PathBuf,
+    /// What must succeed first.
+    pub needs: Vec<NodeId>,
+    /// What must end first, however it ends.
+    pub after: Vec<NodeId>,
+    /// What must have run in this build if this job runs: if one has not, all run again.
+    pub reruns: Vec<(NodeId, Arc<Job>)>,
+    /// A resource of which it holds a unit while its tool runs.
+    pub pool: Option<Resource>,
+    /// Why it runs, if its front end knows better than the cache.
+    pub reason: Option<String>,
 }
 
-pub(super) fn run(
-    engine: &Engine,
-    units: Vec<Unit>,
-    mode: Mode,
-    start: Instant,
-    console: &mut dyn Console,
-) -> Built {
-    let (mut plans, mut waits, mut states, mut firsts) = (vec![], vec![], vec![], vec![0]);
-    for unit in units {
-        plans.push(unit.plan);
-        waits.push(unit.waits_for);
-        states.extend(unit.states);
-        firsts.push(states.len());
-    }
-    let mut dag = layout::lay_out(&plans, &waits, &firsts, &states);
-    let waiting = states.iter().filter(|state| state.is_waiting()).count();
-    if waiting > 1 && mode != Mode::DryRun {
-        layout::choose_warm_tools(engine, &mut dag, &states);
-    }
-    let stand_ins = &layout::rewrite(engine, &mut dag, &mut states);
-    // Asking the system what it has to spare is not worth it for a single job.
-    let (limits, jobserver) = match waiting {
-        0 | 1 => (Limits { slots: 1, memory: u64::MAX }, None),
-        _ => (
-            Limits { slots: engine.slots() + engine.workers(), memory: machine::memory() },
-            Jobserver::of_parent(),
-        ),
-    };
-    let records = dag.iter().map(|(id, _)| record(&dag, stand_ins, id, &states[id.index()]));
-    let records = records.collect();
-    let mut build = Build {
-        engine,
-        dag: &dag,
-        stand_ins,
-        plans: &plans,
-        firsts: &firsts,
-        states,
-        records,
-        mode,
-        failed: false,
-        console,
-        unit: 0,
-        ending: Ending::default(),
-        status: ExitStatus::default(),
-        handed_over: None,
-    };
-    build.console.planned(&build.records, limits.slots);
-    build.print_what_is_ready();
-    let tokens = jobserver.as_ref().map(|jobserver| jobserver as _);
-    let work = |task: &Task, order, lane| work(engine, stand_ins, task, order, lane, start);
-    braid_graph::run(&dag, limits, tokens, &mut build, work).expect("steps wait for earlier ones");
-    let Build { status, handed_over, records, .. } = build;
-    let jobs = layout::in_serial_order(records, firsts[plans.len()]);
-    let status = engine.interrupt.signal().map_or(status, ExitStatus::from_raw);
-    let record = BuildRecord { handed_over, jobs, slots: limits.slots, time: start.elapsed() };
-    Built { status, record }
-}
-
-fn job_of<'a>(task: &'a Task, stand_ins: &'a StandIns) -> Cow<'a, Job> {
-    task.part.map_or(Cow::Borrowed(&task.step.job), |part| stand_ins.job(part))
-}
-
-fn record(dag: &Dag<Task>, stand_ins: &StandIns, id: NodeId, state: &State) -> JobRecord {
-    let job = job_of(&dag[id], stand_ins);
-    let names = |files: &[File]| files.iter().map(|file| file.name().to_owned()).collect();
-    let mut record = JobRecord {
-        phase: job.action(),
-        triple: job.triple.clone(),
-        inputs: names(&job.inputs),
-        outputs: names(&job.outputs),
-        after: dag.inputs(id).map(NodeId::index).collect(),
-        outcome: Outcome::Skipped,
-        reason: None,
-        not_stored: None,
-        estimate: dag[id].estimate,
-        start: Duration::ZERO,
-        time: Duration::ZERO,
-        lane: 0,
-    };
-    note(&mut record, state);
-    record
-}
-
-fn note(record: &mut JobRecord, state: &State) {
-    record.outcome = state.outcome();
-    match state {
-        State::Waiting(_) => {}
-        State::Skipped(reason) => record.reason = Some((*reason).to_owned()),
-        State::Ended(timed) => {
-            (record.start, record.time, record.lane) = (timed.start, timed.time, timed.lane);
-            record.reason = timed.done.reason.clone();
-            record.not_stored = timed.done.not_stored.clone();
-        }
+impl JobSpec {
+    pub fn new(job: Arc<Job>, position: Position) -> Self {
+        let (origin, needs, after, reruns, pool, reason) = Default::default();
+        Self { job, position, origin, needs, after, reruns, pool, reason }
     }
 }
 
-fn work(
-    engine: &Engine,
-    stand_ins: &StandIns,
-    task: &Task,
-    order: Order,
-    lane: usize,
-    build_start: Instant,
-) -> Timed {
-    let job = &*job_of(task, stand_ins);
-    let origin = task.step.origin.display();
-    let _span =
-        tracing::info_span!("job", action = job.action().name(), %job.triple, %origin).entered();
-    let start = build_start.elapsed();
-    let done = if let Some(part) = task.part {
-        stand_ins.perform(part)
-    } else if job.tool.is_driver() {
-        // With remote workers there are more slots than cores.
-        let _core = engine.offload(job, None);
-        Done::ran(engine.launch_whole(job), None)
-    } else if !order.stale_joins.is_empty() {
-        engine.recall(job).unwrap_or_else(|_| {
-            let again = order
-                .stale_joins
-                .iter()
-                .map(|join| engine.perform_afresh(join, "dsymutil needs it"));
-            let failure = again.into_iter().find(|done| done.outcome == Outcome::Failed);
-            failure.unwrap_or_else(|| engine.perform(job, None, task.reused))
-        })
-    } else if let Some((_jobserver, job)) = slots::offer(job, || engine.slots()) {
-        engine.perform(&job, None, task.reused)
-    } else {
-        engine.perform(job, order.miss.map(|miss| *miss), task.reused)
-    };
-    Timed { done, start, time: build_start.elapsed() - start, lane }
+pub(super) enum Node {
+    /// A front end's own, with the key that it gave.
+    Task(usize),
+    Job(Box<JobNode>),
+    /// A job that has ended, with its record.
+    Ended(usize),
+}
+
+pub(super) struct JobNode {
+    pub spec: JobSpec,
+    /// `None` while a worker has it.
+    pub stage: Option<Stage>,
+    pub record: usize,
+    /// The job that it stands in for. The last stand-in shares that one's record.
+    pub principal: Option<NodeId>,
+    /// The temporaries that it keeps from being removed.
+    pub reads: Vec<PathBuf>,
+    /// Whether it has waited for another job that asks for the same work.
+    pub has_waited: bool,
+    /// Whether a shortcut or a worker has had its turn, or none may.
+    pub is_plain: bool,
+}
+
+/// A build as its front end sees it.
+pub(crate) struct Build<'a> {
+    pub executor: &'a Executor,
+    pub(super) schedule: Schedule<Node>,
+    pub(super) queues: Queues,
+    pub(super) tools: ToolUsage,
+    /// In the order in which the jobs were added.
+    pub(super) records: Vec<(Position, JobRecord)>,
+    /// How many unfinished jobs read each temporary.
+    readers: HashMap<PathBuf, usize>,
+    /// Without a cache: how many jobs ask for each piece of work.
+    requests: HashMap<Digest, usize>,
+    /// Whether a job has been sent to a worker yet.
+    has_offloaded: bool,
 }
 
 impl<'a> Build<'a> {
-    fn why_not(&self, task: &Task) -> Option<&'static str> {
-        let first = self.firsts[task.unit];
-        let state = |index: usize| &self.states[index];
-        if self.mode == Mode::DryRun {
-            Some("dry run")
-        } else if self.engine.interrupt.signal().is_some() {
-            Some("interrupted")
-        } else if task.needs.iter().any(|need| !state(need.index()).succeeded()) {
-            Some("an input failed")
-        } else if task.step.twins.iter().any(|it| state(first + it).outcome() == Outcome::Failed) {
-            Some("failed for another architecture")
-        } else {
-            (self.failed && self.mode == Mode::StopAtFailure).then_some("another command failed")
+    pub fn new(executor: &'a Executor) -> Self {
+        let (mut schedule, tools, records, readers, requests) = Default::default();
+        let queues = Queues::new(&mut schedule, executor);
+        Self { executor, schedule, queues, tools, records, readers, requests, has_offloaded: false }
+    }
+
+    /// Adds a node of the front end's own, which it is called about under `key`.
+    pub fn add_task(&mut self, key: usize, kind: TaskKind) -> NodeId {
+        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind), None);
+        self.schedule.add(Node::Task(key), queue.into())
+    }
+
+    /// Keeps such a node from ending: it starts again after all that it has been made to wait for.
+    pub fn repeat_task(&mut self, id: NodeId, kind: TaskKind) {
+        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind), None);
+        self.schedule.repeat(id, queue.into());
+    }
+
+    /// Makes `node` wait for `on`.
+    pub fn depend(&mut self, node: NodeId, on: NodeId) {
+        self.schedule.depend(node, on);
+        if let (Some(user), Some(input)) = (self.record_of(node), self.record_of(on))
+            && user != input
+        {
+            self.records[user].1.after.push(input);
         }
     }
 
-    fn stale_joins(&self, task: &Task<'a>) -> Vec<&'a Job> {
-        if task.step.job.tool != Tool::Dsymutil {
-            return Vec::new();
+    /// Adds a job. All that read a temporary must be added before any of them ends.
+    pub fn add_job(&mut self, spec: JobSpec) -> NodeId {
+        self.tools.added(&spec.job);
+        if self.executor.cache.is_none() && spec.job.cache.caching == Caching::Result {
+            *self.requests.entry(work_digest(&spec.job)).or_default() += 1;
         }
-        let steps = self.plans[task.unit].steps.iter().zip(&self.states[self.firsts[task.unit]..]);
-        let joins = steps.filter(|(step, _)| matches!(step.job.tool, Tool::Linker | Tool::Lipo));
-        let is_old = |(step, state): (&Step, &State)| {
-            step.job.tool == Tool::Linker && state.outcome() != Outcome::Ran
+        self.add_node(spec, None, None)
+    }
+
+    /// `record` is another job's, if this one is to share it.
+    pub(super) fn add_node(
+        &mut self,
+        spec: JobSpec,
+        principal: Option<NodeId>,
+        record: Option<usize>,
+    ) -> NodeId {
+        let fresh = JobRecord { estimate: spec.job.launch.base_time, ..JobRecord::of(&spec.job) };
+        let time = fresh.estimate;
+        let record = record.unwrap_or_else(|| {
+            self.records.push((spec.position, fresh));
+            self.records.len() - 1
+        });
+        let waits = [&spec.needs[..], &spec.after].concat();
+        let reads = self.retain(&spec.job.inputs);
+        let (stage, is_plain) = (Some(Stage::Lookup), principal.is_some());
+        let node = JobNode { spec, stage, record, principal, reads, has_waited: false, is_plain };
+        let queue = self.queues.get(&mut self.schedule, Activity::Lookup, None);
+        let id = self.schedule.add(Node::Job(Box::new(node)), Demand { time, ..queue.into() });
+        waits.into_iter().for_each(|on| self.depend(id, on));
+        id
+    }
+
+    pub(super) fn job(&mut self, id: NodeId) -> &mut JobNode {
+        match &mut self.schedule[id] {
+            Node::Job(node) => node,
+            _ => unreachable!("the node is an unfinished job"),
+        }
+    }
+
+    fn record_of(&self, id: NodeId) -> Option<usize> {
+        match &self.schedule[id] {
+            Node::Task(_) => None,
+            Node::Job(node) => Some(node.record),
+            Node::Ended(record) => Some(*record),
+        }
+    }
+
+    /// How a job has ended.
+    pub(super) fn outcome(&self, id: NodeId) -> Outcome {
+        self.record_of(id).map_or(Outcome::Skipped, |record| self.records[record].1.outcome)
+    }
+
+    /// Whether there is no cache, and another job asks for the same work as this one.
+    pub(super) fn is_memoised(&self, job: &Job) -> bool {
+        !self.requests.is_empty() && self.requests.get(&work_digest(job)) > Some(&1)
+    }
+
+    /// Has a job go on with `stage` once the resources for that are free.
+    pub(super) fn enqueue(&mut self, id: NodeId, stage: Stage) {
+        let executor = self.executor;
+        let JobNode { spec, record, principal, is_plain, .. } = &*self.job(id);
+        let (job, pool, record) = (&spec.job, spec.pool, *record);
+        let consumes = principal.is_some() || job.inputs.iter().any(File::is_temp);
+        let local = if consumes { Activity::Consume } else { Activity::Run { remotely: false } };
+        let (mut size, mut time, mut may_offload) = (0, None, false);
+        let mut activity = match &stage {
+            Stage::Lookup | Stage::Fetched(..) | Stage::Commit(..) => Activity::Lookup,
+            Stage::Fetch(_) => Activity::Fetch,
+            Stage::Scan(_) | Stage::Dispatch(..) => Activity::Dispatch,
+            Stage::Verify(_) => Activity::Consume,
+            Stage::Run(miss) => {
+                let past = miss.as_ref().and_then(|miss| miss.past);
+                size = past.map_or(0, |past| past.memory);
+                time = Some(past.map_or_else(|| guess_time(spec), |past| past.time));
+                may_offload = !is_plain
+                    && job.cache.sharing == Sharing::Execution
+                    && miss.as_ref().is_some_and(|miss| miss.is_observed())
+                    && executor.remote.as_ref().is_some_and(|remote| remote.has_workers());
+                local
+            }
         };
-        let stale = joins.clone().any(is_old);
-        joins.filter(|_| stale).map(|(step, _)| &step.job).collect()
-    }
-
-    fn end(&mut self, id: NodeId, state: State) {
-        let index = id.index();
-        match self.dag[id].part {
-            // It may not have been the job that was planned.
-            Some(_) => self.records[index] = record(self.dag, self.stand_ins, id, &state),
-            None => note(&mut self.records[index], &state),
+        let remotely = Activity::Run { remotely: true };
+        // The first job goes to a worker, because under `make -j64` every job is alone.
+        if may_offload && !std::mem::replace(&mut self.has_offloaded, true) {
+            activity = remotely;
         }
-        if let Some(reason) = self.plans[self.dag[id].unit].handed_over {
-            self.records[index].reason = Some(format!("handed over: {reason}"));
-        }
-        self.states[index] = state;
-        self.console.ended(index, &self.records[index]);
-        self.print_what_is_ready();
+        let estimate = &mut self.records[record].1.estimate;
+        *estimate = time.unwrap_or(*estimate);
+        let (time, schedule) = (*estimate, &mut self.schedule);
+        let alternative = may_offload.then(|| self.queues.get(schedule, remotely, pool));
+        let queue = self.queues.get(schedule, activity, pool);
+        schedule.repeat(id, Demand { queue, alternative, time, size });
+        self.job(id).stage = Some(stage);
     }
 
-    /// Makes the failure of the front end `id` that of its step, whose backend then never runs.
-    fn fail_with_front(&mut self, id: NodeId, timed: Timed) {
-        self.failed = true;
-        let step = self.dag.users(id).next().expect("a front end has a backend");
-        let failure = State::Ended(Box::new(timed));
-        self.records[id.index()] = record(self.dag, self.stand_ins, id, &failure);
-        self.console.ended(id.index(), &self.records[id.index()]);
-        note(&mut self.records[step.index()], &State::Skipped("an input failed"));
-        self.states[step.index()] = failure;
-        self.console.ended(step.index(), &self.records[step.index()]);
-        self.print_what_is_ready();
+    /// Keeps the temporaries among `files` until their names are released.
+    pub(super) fn retain<'f>(&mut self, files: impl IntoIterator<Item = &'f File>) -> Vec<PathBuf> {
+        let names: Vec<_> =
+            files.into_iter().filter(|it| it.is_temp()).map(|it| it.name().to_owned()).collect();
+        names.iter().for_each(|name| *self.readers.entry(name.clone()).or_default() += 1);
+        names
     }
 
-    /// Prints in the serial order, as far as the jobs have ended.
-    fn print_what_is_ready(&mut self) {
-        while let Some(plan) = self.plans.get(self.unit) {
-            let states = &mut self.states[self.firsts[self.unit]..self.firsts[self.unit + 1]];
-            let Some(end) = self.ending.advance(self.engine, plan, states, self.console) else {
-                return;
-            };
-            if self.status.success() {
-                self.status = end.status;
+    /// Ends a job, and removes the temporaries that it was the last to read.
+    pub(super) fn retire(&mut self, id: NodeId) -> Box<JobNode> {
+        let ended = Node::Ended(self.job(id).record);
+        let Node::Job(node) = std::mem::replace(&mut self.schedule[id], ended) else {
+            unreachable!()
+        };
+        let Executor { cache, launcher, .. } = self.executor;
+        for name in &node.reads {
+            let readers = self.readers.get_mut(name).expect("it was retained");
+            *readers -= 1;
+            if *readers == 0 {
+                self.readers.remove(name);
+                let is_on_disk = !cache.as_ref().is_some_and(|cache| cache.release(name));
+                launcher
+                    .scratch
+                    .existing()
+                    .filter(|_| is_on_disk)
+                    .map(|it| std::fs::remove_file(it.join(name)));
             }
-            if self.plans.len() == 1 {
-                self.handed_over = end.handed_over.map(|reason| reason.to_string());
-            }
-            self.unit += 1;
-            self.ending = Ending::default();
         }
+        node
+    }
+
+    /// The records in the order of a serial run, where stand-ins come before their principal.
+    pub(super) fn into_records(self) -> Vec<JobRecord> {
+        let mut records: Vec<_> = self.records.into_iter().enumerate().collect();
+        records
+            .sort_unstable_by_key(|(index, (position, _))| (*position, std::cmp::Reverse(*index)));
+        let mut places = vec![0; records.len()];
+        records.iter().enumerate().for_each(|(place, (index, _))| places[*index] = place);
+        let renumber = |(_, (_, mut record)): (_, (_, JobRecord))| {
+            record.after.iter_mut().for_each(|input| *input = places[*input]);
+            record
+        };
+        records.into_iter().map(renumber).collect()
     }
 }
 
-impl<'a> Coordinator<Task<'a>> for Build<'a> {
-    type Input = Order<'a>;
-    type Output = Timed;
-
-    fn demand(&self, id: NodeId, task: &Task) -> Demand {
-        let past = match &self.states[id.index()] {
-            State::Waiting(Some(miss)) => miss.past,
-            _ => task.part.and_then(|part| self.stand_ins.past(part)),
-        };
-        Demand {
-            time: self.records[id.index()].estimate,
-            memory: past.map_or(0, |past| past.memory),
-        }
-    }
-
-    fn start(&mut self, id: NodeId, task: &Task<'a>) -> Option<Order<'a>> {
-        let refusal = self.why_not(task);
-        let State::Waiting(miss) = &mut self.states[id.index()] else { return None };
-        let miss = miss.take();
-        if let Some(reason) = refusal {
-            self.end(id, State::Skipped(reason));
-            return None;
-        }
-        self.console.started(id.index());
-        Some(Order { miss, stale_joins: self.stale_joins(task) })
-    }
-
-    fn finish(&mut self, id: NodeId, task: &Task, timed: Timed) {
-        let is_step = matches!(task.part, None | Some(Part::Last(_)));
-        if let Some(Part::Front(_)) = task.part
-            && timed.done.status.as_ref().is_ok_and(|status| status.code() == Some(1))
-        {
-            return self.fail_with_front(id, timed);
-        }
-        if is_step && timed.done.outcome == Outcome::Failed {
-            self.failed = true;
-            // gcc cleans up after each job and clang after the last. clang's own tools write
-            // under another name first, so an interrupt leaves nothing of theirs to remove.
-            let now = match self.engine.interrupt.signal() {
-                Some(_) => task.step.job.tool != Tool::Clang,
-                None => self.plans[task.unit].whole.tool == Tool::GccDriver,
-            };
-            if now {
-                remove_result(task.step);
-            }
-        }
-        self.end(id, State::Ended(Box::new(timed)));
-    }
+pub(super) fn guess_time(JobSpec { job, origin, .. }: &JobSpec) -> Duration {
+    let size = job.cwd.join(origin).metadata().map_or(0, |source| source.len());
+    job.launch.base_time
+        + job.launch.time_per_byte.saturating_mul(size.try_into().unwrap_or(u32::MAX))
 }

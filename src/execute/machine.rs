@@ -1,9 +1,6 @@
-//! What the machine has to spare, and what a job that has never run may take of it.
+//! What the machine has to spare.
 
 use std::path::Path;
-use std::time::Duration;
-
-use crate::model::job::{Job, Phase, Tool};
 
 /// The memory that jobs may use: the least of what is free and of every enclosing cgroup's limit.
 pub(super) fn memory() -> u64 {
@@ -27,18 +24,6 @@ fn memory_under(root: &Path) -> u64 {
         limits.extend(files.filter_map(|file| read(&file).trim().parse::<u64>().ok()));
     }
     limits.into_iter().min().unwrap_or(u64::MAX)
-}
-
-/// A guess from the size of the source. Only how guesses compare matters much.
-pub(super) fn guess_time(job: &Job, origin: &Path) -> Duration {
-    let (fixed_ms, ns_a_byte) = match job.tool {
-        Tool::Clang | Tool::Gcc if job.phase != Phase::Preprocess => (15, 4000),
-        Tool::ClangDriver | Tool::GccDriver => return Duration::from_millis(100),
-        Tool::Linker | Tool::Dsymutil => return Duration::from_millis(30),
-        _ => (5, 100),
-    };
-    let size = job.cwd.join(origin).metadata().map_or(0, |source| source.len());
-    Duration::from_millis(fixed_ms) + Duration::from_nanos(size.saturating_mul(ns_a_byte))
 }
 
 #[cfg(test)]

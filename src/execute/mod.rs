@@ -1,35 +1,44 @@
-//! Stage 5, Execute: plans to a result. Hits are settled first; what is left runs as one graph.
+//! Stage 5, Execute: jobs to results, as one graph that grows while it runs. It knows no tool.
+//!
+//! A front end adds jobs to a build (`build`). The coordinator (`coordinator`) owns all its state,
+//! and has workers take each job from lookup to run to store (`advance`).
 
+mod advance;
 mod build;
-mod ending;
-mod layout;
+mod coordinator;
 mod machine;
-mod server;
-mod slots;
-mod stand_ins;
-mod unit;
+mod queues;
+mod result;
+mod shortcut;
+mod verify;
+mod warmth;
 
 use std::io;
 use std::process::ExitStatus;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
+pub(crate) use build::{Build, JobSpec, Position};
+pub(crate) use coordinator::{Frontend, run};
+pub(crate) use queues::TaskKind;
+pub(crate) use result::JobResult;
+pub(crate) use shortcut::{Shortcut, Verdict};
 
-pub use unit::Unit;
-
-use crate::driver::translate::Plan;
-use crate::engine::Engine;
+use crate::cache::{self, Cache, ToolRules};
+use crate::model::job::Job;
 use crate::model::outcome::{BuildRecord, JobRecord, Printed};
+use crate::process::Launcher;
+use crate::remote::Remote;
+use crate::settings::Settings;
 
 /// Where a build's output and news go. It is only called on the thread that runs the build.
 pub trait Console {
     /// Passes on what the compiler would print next.
     fn print(&mut self, printed: &Printed) -> io::Result<()>;
 
-    /// Hears of all the jobs before any is started. Those already cached say so.
-    fn planned(&mut self, _jobs: &[JobRecord], _slots: usize) {}
+    /// Hears of a job that has joined the build, and again when its time can be estimated.
+    fn planned(&mut self, _index: usize, _job: &JobRecord) {}
 
-    /// Hears that the job with this index has started.
+    /// Hears that the tool of the job with this index is being started.
     fn started(&mut self, _index: usize) {}
 
     /// Hears that the job with this index has ended or was skipped.
@@ -65,73 +74,65 @@ pub struct Built {
     pub record: BuildRecord,
 }
 
-/// What to say, and the status to end with as a shell would, when a compiler cannot be started.
-pub(crate) fn cannot_run(compiler: &crate::model::job::Job, error: &io::Error) -> (String, u8) {
-    let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-    (format!("braid: cannot run {}: {error}\n", compiler.called.display()), status)
+/// Finds the shortcut for a job. The switch says that the job is new and its tool has no other.
+pub(crate) type Rewriter = fn(&Job, bool, Position, &Launcher) -> Option<Box<dyn Shortcut>>;
+
+/// What workers need to get a job's result. Its fields are dropped in order, the tools last.
+pub(crate) struct Executor {
+    remote: Option<Arc<Remote>>,
+    pub cache: Option<Cache>,
+    /// Without a cache: one among the temporaries, for work that several commands ask for.
+    memo: OnceLock<Option<Cache>>,
+    pub launcher: Launcher,
+    pub settings: Settings,
+    rules: &'static dyn ToolRules,
+    rewriter: Rewriter,
 }
 
-impl Engine {
-    /// Runs `plans` as one graph.
-    pub fn run(&self, plans: Vec<Plan>, mode: Mode, console: &mut dyn Console) -> Built {
-        let start = Instant::now();
-        let mut units: Vec<_> = plans.into_iter().map(Unit::new).collect();
-        if mode != Mode::DryRun {
-            units.iter_mut().for_each(|unit| self.settle(unit, start));
+impl Executor {
+    /// Does no work until it is asked to.
+    pub fn new(
+        settings: Settings,
+        launcher: Launcher,
+        rules: &'static dyn ToolRules,
+        rewriter: Rewriter,
+    ) -> Self {
+        let (remote, cache, memo) = Default::default();
+        let mut this = Self { remote, cache, memo, launcher, settings, rules, rewriter };
+        if let Some(dir) = this.settings.cache_dir.clone().filter(|_| this.settings.cache) {
+            let env = &this.launcher.invocation.env;
+            this.remote = Remote::new(&this.settings.remote, &dir, env).map(Arc::new);
+            this.cache = Some(this.cache_in(dir));
         }
-        self.run_units(units, mode, start, console)
+        this
     }
 
-    /// Runs what is left of `units`, in a build that began at `start`.
-    pub(crate) fn run_units(
-        &self,
-        mut units: Vec<Unit>,
-        mode: Mode,
-        start: Instant,
-        console: &mut dyn Console,
-    ) -> Built {
-        let _span = tracing::debug_span!("execute").entered();
-        self.settle_remotely(&mut units, start);
-        build::run(self, units, mode, start, console)
+    fn cache_in(&self, dir: std::path::PathBuf) -> Cache {
+        let Settings { cache, cache_size: max_size, observe, verify, .. } = self.settings;
+        Cache::new(cache::Options {
+            dir,
+            max_size,
+            observe,
+            defer: cache && !verify,
+            rules: self.rules,
+        })
     }
 
-    /// Looks up every job of `unit` that waits for no other, and restores the hits.
-    pub(crate) fn settle(&self, unit: &mut Unit, start: Instant) {
-        let steps = &unit.plan.steps;
-        if self.cache.is_none() || unit.plan.handed_over.is_some() || !unit.waits_for.is_empty() {
-            return;
-        }
-        let settle = |(step, state): (&crate::driver::translate::Step, &mut unit::State)| {
-            if step.needs.is_empty() && step.after.is_empty() && self.interrupt.signal().is_none() {
-                *state = unit::State::recall(self, &step.job, start);
-            }
-        };
-        // Threads cost about as much as a few lookups.
-        if steps.len() < 8 || rayon::current_thread_index().is_some() {
-            steps.iter().zip(&mut unit.states).for_each(settle);
-        } else {
-            let pairs = steps.par_iter().zip(&mut unit.states);
-            self.with_threads(steps.len(), || pairs.with_max_len(4).for_each(settle));
-        }
+    fn memo(&self) -> Option<&Cache> {
+        let make = || Some(self.cache_in(self.launcher.scratch.dir().ok()?.to_owned()));
+        self.memo.get_or_init(make).as_ref()
     }
 
-    /// How many jobs may run at once.
-    pub(crate) fn slots(&self) -> usize {
-        self.settings
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, Into::into)
+    /// Makes a signal such as Ctrl-C stop a build in good order.
+    pub fn handle_signals(&mut self) {
+        let remote = self.remote.as_ref().map(Arc::downgrade).unwrap_or_default();
+        self.launcher.handle_signals(move || _ = remote.upgrade().inspect(|it| it.stop()));
     }
 
-    /// Runs `work` with a thread for each slot, or for each of `tasks` if they are fewer.
-    pub(crate) fn with_threads<T: Send>(&self, tasks: usize, work: impl FnOnce() -> T + Send) -> T {
-        if rayon::current_thread_index().is_some() {
-            return work();
-        }
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.slots().min(tasks).max(1));
-        match threads.build() {
-            Ok(pool) => pool.install(work),
-            Err(_) => work(),
-        }
+    /// The result of a job that is no part of a build, got on this thread.
+    pub fn perform(&self, job: &Job) -> JobResult {
+        let first =
+            if self.settings.verify { advance::Stage::Run(None) } else { advance::Stage::Lookup };
+        advance::to_the_end(self, job, first)
     }
 }

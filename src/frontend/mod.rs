@@ -1,3 +1,4 @@
 //! The ways of describing a build to Braid.
 
-pub mod database;
+pub(crate) mod commands;
+pub(crate) mod database;

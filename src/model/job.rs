@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{CachePolicy, Change, LaunchPolicy};
+
 /// One step in building a file, in clang's vocabulary and in the order in which steps happen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -101,7 +103,7 @@ impl fmt::Display for Triple {
     }
 }
 
-/// The kind of program that a job runs.
+/// The kind of program that a job runs. Keys hold its number, so a new kind goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tool {
     /// clang's own driver, asked for its plan.
@@ -140,7 +142,7 @@ impl Tool {
 pub enum File {
     /// A path as the command spells it, so relative to the job's folder unless absolute.
     Named(PathBuf),
-    /// A name, unique in the build, that [`crate::process::Scratch`] turns into a path.
+    /// A name, unique in the build, that a build turns into a path.
     Temp(PathBuf),
 }
 
@@ -190,6 +192,8 @@ impl Word {
 pub struct Job {
     /// The last phase that the job does.
     pub phase: Phase,
+    /// The phase that users know it by: one that takes source to code is a compile.
+    pub action: Phase,
     /// The target that it builds for.
     pub triple: Triple,
     /// The kind of program.
@@ -200,8 +204,8 @@ pub struct Job {
     pub called: OsString,
     /// The words after `argv[0]`.
     pub args: Vec<Word>,
-    /// Variables set (`Some`) or removed (`None`) on top of Braid's own environment.
-    pub env: Vec<(OsString, Option<OsString>)>,
+    /// Variables set (`Some`) or removed (`None`) on top of the invocation's environment.
+    pub env: Vec<Change>,
     /// The absolute folder that it runs in.
     pub cwd: Arc<Path>,
     /// The inputs that the command or an earlier job names, in order. Headers are not among them.
@@ -209,18 +213,43 @@ pub struct Job {
     /// The main output unless that is stdout or nothing, then the depfile if there is one. Other
     /// files that the tool writes are found by watching it.
     pub outputs: Vec<File>,
+    /// How its results are keyed and checked.
+    pub cache: CachePolicy,
+    /// How its tool is started.
+    pub launch: LaunchPolicy,
 }
 
 impl Job {
-    /// The phase that users know the job by: one that takes source to code is a compile.
-    pub fn action(&self) -> Phase {
-        let makes_code = matches!(self.phase, Phase::Backend | Phase::Assemble);
-        let from_ir = || self.value_of("-x").and_then(Word::text).is_some_and(|kind| kind == "ir");
-        match self.tool {
-            Tool::Clang if makes_code && from_ir() => Phase::Backend,
-            Tool::Clang | Tool::Gcc if makes_code => Phase::Compile,
-            _ => self.phase,
+    /// A job with no words or files yet, which is neither cached nor kept warm.
+    pub fn new(phase: Phase, triple: Triple, tool: Tool, program: PathBuf, cwd: Arc<Path>) -> Self {
+        let (args, env, inputs, outputs, cache, launch) = Default::default();
+        let (action, called) = (phase, program.clone().into());
+        Self {
+            phase,
+            action,
+            triple,
+            tool,
+            program,
+            called,
+            args,
+            env,
+            cwd,
+            inputs,
+            outputs,
+            cache,
+            launch,
         }
+    }
+
+    /// What sets it apart from other kinds of job, for those that only tell kinds apart.
+    pub(crate) fn kind(&self) -> impl Serialize {
+        (self.phase, self.tool, &self.triple)
+    }
+
+    /// What the log says of it.
+    pub(crate) fn span(&self) -> tracing::Span {
+        let input = self.inputs.first().map(|input| input.name().display());
+        tracing::info_span!("job", action = self.action.name(), %self.triple, input = input.map(tracing::field::display))
     }
 
     /// The words that are not paths.
@@ -228,14 +257,8 @@ impl Job {
         self.args.iter().filter_map(Word::text)
     }
 
-    /// Whether `flag` is one of the words.
-    pub fn has(&self, flag: &str) -> bool {
-        self.texts().any(|text| text == flag)
-    }
-
-    /// The word after the last `option`.
-    pub fn value_of(&self, option: &str) -> Option<&Word> {
-        let at = self.args.iter().rposition(|word| word.text().is_some_and(|text| text == option));
-        self.args.get(at? + 1)
+    /// The outputs that stay, as the command spells them.
+    pub fn named_outputs(&self) -> impl Iterator<Item = &Path> {
+        self.outputs.iter().filter(|output| !output.is_temp()).map(File::name)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::job::{Phase, Triple};
+use crate::model::job::{File, Job, Phase, Triple};
 
 /// How a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -75,6 +75,27 @@ pub struct JobRecord {
     pub time: Duration,
     /// The worker that did it, counted from 0.
     pub lane: usize,
+}
+
+impl JobRecord {
+    /// The record of a job that has not started.
+    pub(crate) fn of(job: &Job) -> Self {
+        let names = |files: &[File]| files.iter().map(|file| file.name().to_owned()).collect();
+        Self {
+            phase: job.action,
+            triple: job.triple.clone(),
+            inputs: names(&job.inputs),
+            outputs: names(&job.outputs),
+            after: Vec::new(),
+            outcome: Outcome::Skipped,
+            reason: None,
+            not_stored: None,
+            estimate: Duration::ZERO,
+            start: Duration::ZERO,
+            time: Duration::ZERO,
+            lane: 0,
+        }
+    }
 }
 
 /// A finished or planned build.

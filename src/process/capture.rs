@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -10,24 +10,15 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::{pty, termios};
 
-use super::Streams;
+use super::Spilled;
+use crate::model::Streams;
 use crate::model::outcome::Printed;
 
 /// How often to ask whether a tool has ended while something still holds its streams open.
 const PATIENCE: Duration = Duration::from_millis(50);
 const PAUSE: Duration = Duration::from_millis(1);
-
-impl Streams {
-    /// The streams of this process.
-    pub fn detect() -> Self {
-        let place = |fd| rustix::fs::fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));
-        let (stdout, stderr) = (io::stdout(), io::stderr());
-        Self {
-            merged: place(stdout.as_fd()) == place(stderr.as_fd()),
-            terminal: termios::tcgetwinsize(&stderr).ok().map(|size| size.ws_col),
-        }
-    }
-}
+/// More than any pipe or terminal holds, so that one read empties it once its writer has ended.
+const LONGEST_READ: usize = 4 << 20;
 
 /// The ends that the tool writes to.
 pub(super) struct Writers {
@@ -37,7 +28,12 @@ pub(super) struct Writers {
 
 /// The ends that Braid reads: stdout, then stderr. A stream that has ended is `None`.
 #[derive(Debug)]
-pub(super) struct Capture([(Option<File>, Vec<u8>); 2]);
+pub(super) struct Capture {
+    streams: [(Option<File>, Vec<u8>); 2],
+    spilled: Spilled,
+    /// macOS drops what a terminal holds unread once its last writer has closed it.
+    _writer: Option<OwnedFd>,
+}
 
 impl Capture {
     pub fn open(streams: Streams) -> io::Result<(Self, Writers)> {
@@ -49,7 +45,10 @@ impl Capture {
         } else {
             pipe().map(|(reader, writer)| (Some(reader), writer))?
         };
-        Ok((Self([(output, Vec::new()), (Some(errors), Vec::new())]), Writers { stdout, stderr }))
+        let holds_open = streams.terminal.is_some() && cfg!(not(target_os = "linux"));
+        let _writer = holds_open.then(|| stderr.try_clone()).transpose()?;
+        let streams = [(output, Vec::new()), (Some(errors), Vec::new())];
+        Ok((Self { streams, spilled: Spilled::default(), _writer }, Writers { stdout, stderr }))
     }
 
     /// Reads until the streams end, `ended` says that the tool has, or `notice` can be read.
@@ -57,17 +56,17 @@ impl Capture {
         mut self,
         notice: Option<BorrowedFd>,
         ended: impl Fn() -> bool,
-    ) -> io::Result<Printed> {
+    ) -> io::Result<(Printed, Spilled)> {
         let mut asked = Instant::now();
         let (mut last, mut trickling) = (false, false);
-        while !last && self.0.iter().any(|(reader, _)| reader.is_some()) {
+        while !last && self.streams.iter().any(|(reader, _)| reader.is_some()) {
             // Clang writes to stderr a byte at a time. Waking for each byte would slow it down, so
             // after a short read only the end is watched for a moment.
             let (events, timeout) = match trickling {
                 true => (PollFlags::empty(), Some(PAUSE)),
                 false => (PollFlags::IN, notice.is_none().then_some(PATIENCE)),
             };
-            let open = self.0.iter().filter_map(|(reader, _)| reader.as_ref());
+            let open = self.streams.iter().filter_map(|(reader, _)| reader.as_ref());
             let watched = notice.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).into_iter();
             let mut fds: Vec<_> = watched.chain(open.map(|fd| PollFd::new(fd, events))).collect();
             match poll(&mut fds, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref()) {
@@ -82,19 +81,22 @@ impl Capture {
             let before = self.length();
             self.drain()?;
             trickling = (1..2048).contains(&(self.length() - before));
+            let [(_, stdout), (_, stderr)] = &mut self.streams;
+            self.spilled.take_from([stdout, stderr]);
         }
-        let [(_, stdout), (_, stderr)] = self.0;
-        Ok(Printed { stdout, stderr })
+        let [(_, stdout), (_, stderr)] = self.streams;
+        Ok((Printed { stdout, stderr }, self.spilled))
     }
 
     fn length(&self) -> usize {
-        self.0.iter().map(|(_, bytes)| bytes.len()).sum()
+        self.streams.iter().map(|(_, bytes)| bytes.len()).sum()
     }
 
     fn drain(&mut self) -> io::Result<()> {
-        for (reader, bytes) in &mut self.0 {
+        for (reader, bytes) in &mut self.streams {
             let Some(file) = reader else { continue };
-            match file.read_to_end(bytes) {
+            match file.take(LONGEST_READ as u64).read_to_end(bytes) {
+                Ok(LONGEST_READ) => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 // EIO is how a terminal says that its other end is closed.
                 Err(error) if error.raw_os_error() != Some(libc::EIO) => return Err(error),

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::process;
+use super::sys;
 
 type Stop = Arc<dyn Fn(i32) + Send + Sync>;
 
@@ -34,7 +34,7 @@ impl Interrupt {
     fn listen(&self, stop: Stop) -> std::io::Result<Handle> {
         // Under `nohup` or in a script's background job, the compiler would ignore these too.
         let heeded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter();
-        let heeded: Vec<_> = heeded.filter(|signal| !process::is_ignored(*signal)).collect();
+        let heeded: Vec<_> = heeded.filter(|signal| !sys::is_ignored(*signal)).collect();
         let mut signals = Signals::new(&heeded)?;
         for signal in heeded {
             // Set in the handler itself, so that it shows before a tool's death from the same key.

@@ -1,6 +1,5 @@
 //! Starts a tool as a child of Braid, and waits for it.
 
-use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,21 +12,25 @@ use super::capture::{Capture, Writers};
 use super::children::Children;
 use super::{Finished, Request, Unobserved, sys};
 use crate::model::outcome::Cost;
-
-/// A variable to set (`Some`) or remove (`None`).
-pub(super) type Change = (OsString, Option<OsString>);
+use crate::model::{Change, Environment};
 
 impl Request<'_> {
     /// Every change to Braid's environment, in order, ending with `more`.
     pub(super) fn changes(&self, more: impl IntoIterator<Item = Change>) -> Vec<Change> {
-        let temporaries = ("TMPDIR".into(), Some(self.temp_dir.into()));
-        self.env.iter().cloned().chain([temporaries]).chain(more).collect()
+        let temporaries = self.temp_dir.map(|folder| ("TMPDIR".into(), Some(folder.into())));
+        self.env.iter().cloned().chain(temporaries).chain(more).collect()
     }
 }
 
-pub(super) fn command(program: &Path, changes: &[Change], writers: Writers) -> Command {
+pub(super) fn command(
+    program: &Path,
+    env: &Environment,
+    changes: &[Change],
+    writers: Writers,
+) -> Command {
     sys::keep_children();
     let mut command = Command::new(program);
+    command.env_clear().envs(env.iter());
     for (name, value) in changes {
         match value {
             Some(value) => command.env(name, value),
@@ -41,13 +44,18 @@ pub(super) fn command(program: &Path, changes: &[Change], writers: Writers) -> C
 /// Runs a request in a new process, with `changes` as the changes to its environment.
 pub(super) fn spawn(
     request: &Request,
+    env: &Environment,
     changes: &[Change],
     children: &Children,
 ) -> io::Result<Finished> {
     children.check()?;
     let start = Instant::now();
     let (capture, writers) = Capture::open(request.streams)?;
-    let mut command = command(request.program, changes, writers);
+    let mut command = command(request.program, env, changes, writers);
+    let inherited = request.inherited;
+    inherited.stdin.then(|| command.stdin(Stdio::inherit()));
+    inherited.stdout.then(|| command.stdout(Stdio::inherit()));
+    inherited.stderr.then(|| command.stderr(Stdio::inherit()));
     if let Some((called, args)) = request.argv.split_first() {
         command.arg0(called).args(args);
     }
@@ -59,5 +67,6 @@ pub(super) fn spawn(
     let (status, memory) = sys::reap(pid)?;
     let cost = Cost { time: start.elapsed(), memory };
     let observed = Err(Unobserved::Unavailable);
-    Ok(Finished { status, printed: printed?, cost, observed, warm: false })
+    let (printed, spilled) = printed?;
+    Ok(Finished { status, printed, spilled, cost, observed, warm: false })
 }

@@ -1,23 +1,31 @@
-//! Starts tools, warm or plain, and watches what they read and write. It knows nothing of jobs.
+//! Starts tools, warm or plain, and watches what they read and write. It knows no compiler.
 
 mod capture;
 mod children;
 mod interrupt;
+mod jobserver;
 mod launch;
+mod launcher;
 mod observation;
 #[cfg_attr(not(preload), path = "unavailable.rs")]
 mod preloaded;
 mod request;
 mod runner;
 mod scratch;
+mod spill;
+mod surroundings;
 mod sys;
 
-pub(crate) use interrupt::Interrupt;
+pub(crate) use self::jobserver::Jobserver;
+pub use crate::model::{Environment, Inherited, Streams};
+pub(crate) use launcher::{Launcher, Start};
 pub use observation::{Access, Observation, Stamp, Unobserved};
-pub use request::{Finished, Request, Streams};
+pub use request::{Finished, Request};
 pub use runner::Runner;
 pub use scratch::Scratch;
-pub(crate) use sys::{is_ignored, parent_jobserver};
+pub use spill::Spilled;
+pub(crate) use surroundings::{in_place_of_compiler, invocation};
+pub(crate) use sys::close_absent_streams_on_exec;
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

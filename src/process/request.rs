@@ -4,21 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Observation, Unobserved};
+use super::{Observation, Spilled, Unobserved};
 use crate::model::outcome::{Cost, Printed};
+use crate::model::{Change, Inherited, Streams};
 
-/// How Braid's own output streams look, so that a tool can be given streams that look the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Streams {
-    /// Whether stdout and stderr lead to one place, so that their order matters.
-    pub merged: bool,
-    /// The width of the terminal, if stderr is one.
-    pub terminal: Option<u16>,
-}
-
-/// One process to run. Its stdin is empty and its output is captured.
+/// One process to run.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     /// The program's path.
@@ -27,12 +17,14 @@ pub struct Request<'a> {
     pub argv: &'a [OsString],
     /// Its folder.
     pub cwd: &'a Path,
-    /// Variables set (`Some`) or removed (`None`) on top of Braid's own environment.
-    pub env: &'a [(OsString, Option<OsString>)],
-    /// Braid's private folder for temporaries, which the tool gets as `TMPDIR`.
-    pub temp_dir: &'a Path,
+    /// Variables set (`Some`) or removed (`None`) on top of the runner's environment.
+    pub env: &'a [Change],
+    /// Braid's private folder for temporaries, which the tool then gets as `TMPDIR`.
+    pub temp_dir: Option<&'a Path>,
     /// What its streams should look like.
     pub streams: Streams,
+    /// Which of Braid's own streams it gets. Otherwise stdin is empty, and output is captured.
+    pub inherited: Inherited,
     /// Whether the program is safe to start once and use for many jobs.
     pub warm: bool,
     /// Whether to record what it reads and writes.
@@ -46,6 +38,8 @@ pub struct Finished {
     pub status: ExitStatus,
     /// What it printed.
     pub printed: Printed,
+    /// What it printed before that, if there was too much to hold in memory.
+    pub spilled: Spilled,
     /// What it took.
     pub cost: Cost,
     /// What it read and wrote.

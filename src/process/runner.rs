@@ -8,19 +8,21 @@ use rustix::process::Signal;
 use super::children::Children;
 use super::preloaded::Preloaded;
 use super::{Finished, Request, launch};
+use crate::model::Environment;
 
 /// Runs tools for any number of threads. Dropping it ends the warm processes.
 #[derive(Debug)]
 pub struct Runner {
     warm: bool,
+    env: Environment,
     children: Children,
     preloaded: Preloaded,
 }
 
 impl Runner {
     /// Does no work. Without `warm`, every tool is spawned afresh.
-    pub fn new(warm: bool) -> Self {
-        Self { warm, children: Children::default(), preloaded: Preloaded::default() }
+    pub fn new(warm: bool, env: Environment) -> Self {
+        Self { warm, children: Children::default(), preloaded: Preloaded::new(env.clone()), env }
     }
 
     /// Whether what `program` reads and writes can be recorded.
@@ -41,7 +43,7 @@ impl Runner {
         let request = Request { warm: request.warm && self.warm, ..*request };
         match self.preloaded.run(&request, &self.children) {
             Some(finished) => Ok(finished),
-            None => launch::spawn(&request, &request.changes([]), &self.children),
+            None => launch::spawn(&request, &self.env, &request.changes([]), &self.children),
         }
     }
 

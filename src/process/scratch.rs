@@ -11,16 +11,21 @@ use tempfile::TempDir;
 use crate::model::job::{File, Job, Word};
 
 /// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
-#[derive(Default)]
 pub struct Scratch {
+    parent: PathBuf,
     made: OnceLock<Result<TempDir, io::ErrorKind>>,
     announce: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Scratch {
+    /// A folder in `parent`, or in `/tmp` if that will not do.
+    pub fn new(parent: PathBuf) -> Self {
+        Self { parent, made: OnceLock::new(), announce: None }
+    }
+
     /// Calls `announce` before the folder is made.
-    pub(crate) fn announced_to(announce: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { made: OnceLock::new(), announce: Some(Box::new(announce)) }
+    pub(crate) fn announce_to(&mut self, announce: impl Fn() + Send + Sync + 'static) {
+        self.announce = Some(Box::new(announce));
     }
 
     /// The folder's absolute path.
@@ -28,7 +33,7 @@ impl Scratch {
         let made = self.made.get_or_init(|| {
             self.announce.iter().for_each(|announce| announce());
             // The compilers, too, pass over a TMPDIR that they cannot use.
-            make_in(&std::env::temp_dir())
+            make_in(&self.parent)
                 .or_else(|_| make_in(Path::new("/tmp")))
                 .map_err(|error| error.kind())
         });

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use rustix::process::Pid;
 
@@ -37,6 +38,35 @@ pub(crate) fn is_ignored(signal: i32) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// A bit for each standard stream that was closed when this process started.
+static CLOSED: AtomicU8 = AtomicU8::new(0);
+
+/// Rust's runtime opens `/dev/null` in place of a closed stream, so this has to look before it does.
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static NOTE_CLOSED_STREAMS: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: this only asks for the flags of a descriptor.
+        let closed = (0..3).filter(|fd| unsafe { libc::fcntl(*fd, libc::F_GETFD) } < 0);
+        CLOSED.store(closed.map(|fd| 1 << fd).sum(), Relaxed);
+    }
+    note
+};
+
+/// Whether this process was started without stdout or stderr.
+pub(super) fn lacks_output_stream() -> bool {
+    CLOSED.load(Relaxed) > 1
+}
+
+/// Lets the program that this process is about to become find closed the streams that it did.
+pub(crate) fn close_absent_streams_on_exec() {
+    for fd in (0..3).filter(|fd| CLOSED.load(Relaxed) & 1 << fd != 0) {
+        // SAFETY: the descriptor stays open for as long as this program runs.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
 }
 

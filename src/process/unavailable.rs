@@ -4,11 +4,16 @@ use std::path::Path;
 
 use super::children::Children;
 use super::{Finished, Request};
+use crate::model::Environment;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Preloaded {}
 
 impl Preloaded {
+    pub fn new(_: Environment) -> Self {
+        Self {}
+    }
+
     pub fn fits(&self, _: &Path) -> bool {
         false
     }

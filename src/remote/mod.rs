@@ -8,20 +8,20 @@ mod client;
 mod config;
 mod dispatch;
 mod fetch;
-mod lanes;
-mod order;
+mod protocol;
 pub(crate) mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub use config::{Address, BadAddress, Config, Platform};
+pub use config::{Address, BadAddress, Config};
 
 use self::client::{Blob, Client, Fault, Health, LARGEST_BLOB, Service, Upload};
-pub(crate) use self::lanes::Lane;
-use self::lanes::Lanes;
-use crate::cache::{Cache, Context, Miss};
-use crate::model::job::{Job, Phase};
+pub(crate) use self::dispatch::Inputs;
+use crate::cache::{Cache, Miss};
+use crate::model::job::Job;
+use crate::model::{Environment, Sharing};
+use crate::process::Launcher;
 
 /// One build's handle on the server. Nothing in it ever fails a build.
 pub(crate) struct Remote {
@@ -31,27 +31,21 @@ pub(crate) struct Remote {
     memory: PathBuf,
     health: OnceLock<Arc<Health>>,
     client: OnceLock<Option<Client>>,
-    lanes: Lanes,
+    env: Environment,
     /// Braid itself, which runs the jobs on the workers.
     helper: OnceLock<Option<Blob>>,
 }
 
-/// Whether a job's result is worth a round trip. Assembling or joining slices is quicker.
-pub(crate) fn is_shared(job: &Job) -> bool {
-    let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
-    !job.tool.is_driver() && (is_first || job.phase == Phase::Link)
-}
-
 impl Remote {
     /// `None` unless `config` names a server.
-    pub fn new(config: &Config, cache_dir: &Path) -> Option<Self> {
+    pub fn new(config: &Config, cache_dir: &Path, env: &Environment) -> Option<Self> {
         Some(Self {
             address: config.address.clone()?,
             config: config.clone(),
             memory: cache_dir.join("braid-remote"),
             health: OnceLock::new(),
             client: OnceLock::new(),
-            lanes: Lanes::default(),
+            env: env.clone(),
             helper: OnceLock::new(),
         })
     }
@@ -65,15 +59,15 @@ impl Remote {
     fn client(&self, service: Service) -> Option<&Client> {
         let health = self.health();
         let connect = || {
-            let client = Client::connect(&self.address, &self.config, health);
+            let client = Client::connect(&self.address, &self.config, &self.env, health);
             client.inspect_err(|fault| health.report(Service::Cache, fault)).ok()
         };
         health.has(service).then(|| self.client.get_or_init(connect).as_ref()).flatten()
     }
 
     /// Starts to upload the result that was just stored for `miss`.
-    pub fn publish(&self, cache: &Cache, job: &Job, miss: &Miss, cx: &Context) {
-        if self.config.read_only || !is_shared(job) {
+    pub fn publish(&self, cache: &Cache, job: &Job, miss: &Miss, cx: &Launcher) {
+        if self.config.read_only || job.cache.sharing == Sharing::Local {
             return;
         }
         let Some(client) = self.client(Service::Uploads) else { return };
@@ -81,14 +75,14 @@ impl Remote {
             let fault = Fault::Setup("the server takes no results from this client".into());
             return self.health().report(Service::Uploads, &fault);
         }
-        let Some((key, shipment)) = miss.shared_key().zip(cache.export(job, miss, cx)) else {
+        let Some((key, entry)) = miss.shared_key().zip(cache.export(job, miss, cx)) else {
             return;
         };
-        let load = cache.loader(&shipment, LARGEST_BLOB);
-        let toolchain = shipment.toolchain(job);
+        let load = cache.loader(&entry, LARGEST_BLOB);
+        let toolchain = entry.toolchain(job, cache.options.rules);
         client.publish(key, move || {
             let blobs = load()?.into_iter().map(Blob::new).collect();
-            Some(Upload { entry: Blob::new(shipment.encode()?), blobs, toolchain })
+            Some(Upload { entry: Blob::new(entry.encode()?), blobs, toolchain })
         });
     }
 
@@ -96,9 +90,11 @@ impl Remote {
     pub fn stop(&self) {
         self.health().abandon(Service::Cache);
     }
+}
 
-    /// Ends a build: waits for its uploads while they make progress.
-    pub fn finish(&self) {
+impl Drop for Remote {
+    /// Waits for the uploads.
+    fn drop(&mut self) {
         self.client.get().into_iter().flatten().for_each(Client::flush);
     }
 }

@@ -16,11 +16,14 @@ use super::dumps::Dumps;
 use super::progress::Progress;
 use super::{doctor, manual, tasks};
 use crate::driver::compiler::{Compiler, is_compiler_name};
+use crate::driver::policy::CompilerRules;
+use crate::driver::replay::cannot_run;
 use crate::engine::Engine;
-use crate::execute::{Mode, cannot_run};
+use crate::execute::{Executor, Mode};
 use crate::frontend::database::{self, Batch};
 use crate::model::Command;
 use crate::model::job::Job;
+use crate::process;
 use crate::remote::worker;
 use crate::settings::Settings;
 
@@ -39,15 +42,17 @@ fn say(message: impl std::fmt::Display) {
 }
 
 fn run() -> Outcome {
-    let cwd = std::env::current_dir().map_err(|error| format!("no current folder: {error}"))?;
+    // Where the folder has been removed, a compiler command still goes to the compiler.
+    let cwd = std::env::current_dir().unwrap_or_else(|_| ".".into());
     let mut words = std::env::args_os();
     let called = words.next().unwrap_or_default();
     let mut words = words.peekable();
     if words.next_if_eq(worker::OPTION).is_some() {
-        return worker::serve(&cwd).map(|()| ExitCode::SUCCESS);
+        return worker::serve(&cwd, process::invocation(), &CompilerRules)
+            .map(|()| ExitCode::SUCCESS);
     }
     let cli = if is_compiler_name(&called) {
-        let real = Compiler::behind(called.as_ref(), &cwd)
+        let real = Compiler::behind(called.as_ref(), &cwd, &process::invocation().env)
             .ok_or_else(|| format!("found no {} on PATH but Braid's own link", called.display()))?;
         Cli { words: std::iter::once(real.called).chain(words).collect(), ..Cli::default() }
     } else {
@@ -83,8 +88,9 @@ fn printing(task: impl FnOnce(&mut io::Stdout) -> Result<(), Box<dyn Error>>) ->
 }
 
 /// Log lines would tear the progress line, and a dry run has no progress.
-fn console(options: &Options, settings: &Settings) -> Progress<Terminal> {
-    Progress::new(Terminal, !options.dry_run && settings.log.is_none())
+fn console(options: &Options, engine: &Engine) -> Progress<Terminal> {
+    let Executor { settings, launcher, .. } = &engine.driver.executor;
+    Progress::new(Terminal, !options.dry_run && settings.log.is_none(), launcher.slots())
 }
 
 fn settings(options: &Options, cwd: &Path) -> Settings {
@@ -93,6 +99,7 @@ fn settings(options: &Options, cwd: &Path) -> Settings {
     settings.jobs = options.jobs.or(settings.jobs);
     settings.cache &= !options.no_cache;
     settings.share_headers |= options.share_headers;
+    settings.verify |= options.verify;
     settings.report = options.report.clone().or(settings.report);
     match settings.log.as_deref().map(str::parse::<tracing_subscriber::filter::Targets>) {
         Some(Ok(filter)) => {
@@ -124,11 +131,11 @@ fn choose_server(options: &Options, settings: &mut Settings) -> Result<(), Box<d
 
 fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Path) -> Outcome {
     let dumps = Dumps::open(options, &settings, cwd)?;
-    let mut console = console(options, &settings);
-    let (compiler, args) = cli::compiler_and_args(words, &settings, cwd);
     let engine = Engine::for_this_process(settings);
+    let Executor { settings, launcher, .. } = &engine.driver.executor;
+    let (compiler, args) = cli::compiler_and_args(words, settings, cwd, &launcher.invocation.env);
     let planned = engine.plan(&Command { compiler, args, cwd: cwd.into() });
-    if let ([plan], None) = (&planned.plans[..], engine.interrupt.signal())
+    if let ([plan], None) = (&planned.plans[..], launcher.signal())
         && let Some(reason) = plan.handed_over
     {
         dumps.write_hand_over(reason, &plan.whole)?;
@@ -136,6 +143,7 @@ fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Pa
         return Ok(if options.dry_run { ExitCode::SUCCESS } else { become_compiler(&plan.whole) });
     }
     let mode = if options.dry_run { Mode::DryRun } else { Mode::KeepGoing };
+    let mut console = console(options, &engine);
     let built = engine.run(planned.plans, mode, &mut console);
     console.close(&built.record);
     drop(engine);
@@ -145,6 +153,7 @@ fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Pa
 
 /// Returns only if the compiler cannot be started.
 fn become_compiler(whole: &Job) -> ExitCode {
+    process::close_absent_streams_on_exec();
     let error =
         std::process::Command::new(&whole.program).arg0(&whole.called).args(whole.texts()).exec();
     let (message, status) = cannot_run(whole, &error);
@@ -182,9 +191,11 @@ fn build(
         path => path.map_or_else(usual, |path| cwd.join(path)),
     };
     let files: Vec<_> = files.iter().map(|file| cwd.join(file)).collect();
-    let batch = Batch::new(database::read(&path)?, &files)?;
+    let batch = Batch::new(
+        database::read(&path, |warning| say(format_args!("warning: {warning}")))?,
+        &files,
+    )?;
     let dumps = Dumps::open(options, &settings, cwd)?;
-    let mut console = console(options, &settings);
     let mode = match (options.dry_run, keep_going) {
         (true, _) => Mode::DryRun,
         (false, true) => Mode::KeepGoing,
@@ -194,7 +205,8 @@ fn build(
     // A batch keeps no actions, so they are planned apart when they are wanted.
     let commands = batch.commands().filter(|_| options.dot_actions.is_some());
     let actions: Vec<_> = commands.filter_map(|command| engine.plan(command).actions).collect();
-    let built = engine.run_batch(batch, mode, &mut console);
+    let mut console = console(options, &engine);
+    let built = batch.run(&engine.driver, mode, &mut console);
     console.close(&built.record);
     drop(engine);
     dumps.write(&built.record, &actions)?;

@@ -8,6 +8,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::driver::compiler::{find_program, is_compiler_name, is_launcher};
 use crate::driver::pipeline::{Kind, Language};
+use crate::model::Environment;
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -63,6 +64,9 @@ pub struct Options {
     /// Allow shortcuts whose objects may not be byte-identical (there are none at present)
     #[arg(long, global = true)]
     pub share_headers: bool,
+    /// Also run the plain job for each hit and each shortcut, and fail if they differ
+    #[arg(long, global = true)]
+    pub verify: bool,
     /// Share the cache through a Remote Execution API server (grpc://HOST:PORT or grpcs://...)
     // Text, because clap would repeat a bad value, which may hold a password.
     #[arg(long, value_name = "URL", global = true)]
@@ -185,6 +189,7 @@ pub fn compiler_and_args(
     mut words: Vec<OsString>,
     settings: &Settings,
     cwd: &Path,
+    env: &Environment,
 ) -> (OsString, Vec<OsString>) {
     let is_input = |word: &OsStr| {
         use std::os::unix::fs::PermissionsExt;
@@ -197,7 +202,7 @@ pub fn compiler_and_args(
     if words.first().is_some_and(|first| names_program(first) && !is_input(first)) {
         return (words.remove(0), words);
     }
-    let clang = || find_program("clang".as_ref(), cwd).map(|_| "clang".into());
+    let clang = || find_program("clang".as_ref(), cwd, env).map(|_| "clang".into());
     let c = settings.cc.clone().or_else(clang).unwrap_or_else(|| "cc".into());
     let is_cxx = |word: &OsString| {
         let named = word.to_str().and_then(|word| Kind::named(word.trim_start_matches("-x")));

@@ -9,8 +9,7 @@ pub(super) struct Terminal;
 
 impl Console for Terminal {
     fn print(&mut self, printed: &Printed) -> io::Result<()> {
-        // A compiler goes on when it cannot write a diagnostic.
-        let _ = io::stderr().write_all(&printed.stderr);
+        io::stderr().write_all(&printed.stderr)?;
         io::stdout().write_all(&printed.stdout)?;
         io::stdout().flush()
     }

@@ -11,10 +11,10 @@ use crate::driver::compiler::{Compiler, Family, is_compiler_name};
 use crate::driver::probe::Listing;
 use crate::engine::Engine;
 use crate::execute::{Built, Mode};
-use crate::model::Command;
 use crate::model::job::{Job, Phase};
 use crate::model::outcome::{Outcome, Printed};
-use crate::process::Request;
+use crate::model::{Command, Environment};
+use crate::process::{Launcher, Start};
 use crate::settings::{Rewriting, Settings};
 
 /// A fast path: on, or off for a reason.
@@ -30,19 +30,21 @@ pub(super) fn examine(
     cwd: &Path,
     out: &mut impl Write,
 ) -> io::Result<bool> {
-    let (default, _) = compiler_and_args(Vec::new(), settings, cwd);
+    let launcher = &Engine::new(settings.clone()).driver.executor.launcher;
+    let env = &launcher.invocation.env;
+    let (default, _) = compiler_and_args(Vec::new(), settings, cwd, env);
     writeln!(out, "braid {}", env!("CARGO_PKG_VERSION"))?;
-    writeln!(out, "  {:18}{}", "jobs at once", Engine::new(settings.clone()).slots())?;
+    writeln!(out, "  {:18}{}", "jobs at once", launcher.slots()())?;
     writeln!(out, "  {:18}{}", "default compiler", default.display())?;
     let folder = cache_folder(settings).unwrap_or_else(|why| format!("off: {why}"));
     writeln!(out, "  {:18}{folder}", "cache folder")?;
     let server = settings.remote.address.as_ref().map(|address| format!("{address} (not tried)"));
     writeln!(out, "  {:18}{}", "server", server.as_deref().unwrap_or("none"))?;
 
-    let names = if named.is_empty() { [vec![default], on_path()].concat() } else { named };
+    let names = if named.is_empty() { [vec![default], on_path(env)].concat() } else { named };
     let (mut seen, mut any) = (HashSet::new(), false);
     for name in names {
-        let Some(compiler) = Compiler::locate(&name, cwd) else {
+        let Some(compiler) = Compiler::locate(&name, cwd, env) else {
             writeln!(out, "\n{}: not found", name.display())?;
             continue;
         };
@@ -78,8 +80,8 @@ fn cache_folder(settings: &Settings) -> Result<String, String> {
 }
 
 /// The C drivers, such as `cc`, `clang-19` and `aarch64-linux-gnu-gcc`, but not `gcc-ar`.
-fn on_path() -> Vec<OsString> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
+fn on_path(env: &Environment) -> Vec<OsString> {
+    let path = env.get("PATH").unwrap_or_default();
     let files = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
     let mut names: Vec<_> = files.map(|file| file.file_name()).collect();
     names.retain(|name| {
@@ -110,6 +112,7 @@ impl Trial {
         let mut settings = Settings { cache_dir: Some(cwd.join("cache")), ..settings.clone() };
         // A server would answer for the compiler, and keep what is of no use to anybody.
         settings.remote = Default::default();
+        settings.verify = false;
         // No rewrite would pay for so little work.
         if settings.rewrite == Rewriting::Auto {
             settings.rewrite = Rewriting::Always;
@@ -126,14 +129,14 @@ impl Trial {
         if let Some(reason) = plan.handed_over {
             return Ok(vec![("job graph", Err(format!("its commands are handed over: {reason}")))]);
         }
-        let listing = engine.probe(&plan.whole);
+        let listing = engine.driver.prober().probe(&plan.whole);
         let is_clang = listing.as_ref().is_some_and(|listing| listing.family == Family::Clang);
         if let Some(Listing { version, triple, .. }) = listing {
             let family = if is_clang { "clang" } else { "gcc" };
             writeln!(out, "  {:18}{family} {version} for {triple}", "toolchain")?;
         }
         let mut findings = vec![("job graph", Ok(()))];
-        findings.extend(self.preloading(&engine, &plan.steps[0].job)?);
+        findings.extend(self.preloading(&engine.driver.executor.launcher, &plan.steps[0].job));
         let first = self.build();
         if !first.status.success() {
             return Ok(vec![("job graph", Err("it cannot compile a C file".into()))]);
@@ -157,19 +160,10 @@ impl Trial {
         Ok(findings)
     }
 
-    fn preloading(&self, engine: &Engine, job: &Job) -> io::Result<[Finding; 2]> {
-        let finished = engine.runner.run(&Request {
-            program: &job.program,
-            argv: &engine.scratch.argv(job)?,
-            cwd: &job.cwd,
-            env: &job.env,
-            temp_dir: engine.scratch.dir()?,
-            streams: engine.streams,
-            warm: true,
-            observe: true,
-        });
+    fn preloading(&self, launcher: &Launcher, job: &Job) -> [Finding; 2] {
+        let finished = launcher.run(job, Start { warm: true, observe: true, piped: false });
         let finished = finished.map_err(|error| format!("{}: {error}", job.program.display()));
-        let loaded = match engine.runner.can_observe(&job.program) {
+        let loaded = match launcher.runner.can_observe(&job.program) {
             true => finished,
             false => Err(CANNOT_LOAD.into()),
         };
@@ -180,7 +174,7 @@ impl Trial {
         let observed = unless_turned_off(self.settings.observe, "observe").and(loaded);
         let observed =
             observed.and_then(|run| run.observed.map(drop).map_err(|why| why.to_string()));
-        Ok([("warm compiler", warm), (OBSERVED, observed)])
+        [("warm compiler", warm), (OBSERVED, observed)]
     }
 
     fn build(&self) -> Built {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{RecvTimeoutError, Sender};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::words;
@@ -20,15 +20,15 @@ const TICK: Duration = Duration::from_millis(100);
 /// A console that adds progress to another, where somebody is watching.
 pub(super) struct Progress<C> {
     console: C,
-    wanted: bool,
-    display: Option<Display>,
+    /// `None` if nobody is watching.
+    state: Option<Arc<Mutex<State>>>,
+    painter: Option<Painter>,
 }
 
 /// The coordinator may be busy with a job of its own, so a thread does the drawing.
-struct Display {
-    state: Arc<Mutex<State>>,
+struct Painter {
     stop: Sender<()>,
-    painter: JoinHandle<()>,
+    thread: JoinHandle<()>,
 }
 
 #[derive(Default)]
@@ -40,6 +40,8 @@ struct State {
     slots: usize,
     total: usize,
     cached: usize,
+    /// How many jobs start a chain, less those that were cached.
+    chains: usize,
     /// The estimates of the jobs that have not ended.
     left: HashMap<usize, Duration>,
     running: HashMap<usize, Instant>,
@@ -59,15 +61,17 @@ fn has_terminal() -> bool {
 }
 
 impl<C: Console> Progress<C> {
-    pub fn new(console: C, wanted: bool) -> Self {
-        Self { console, wanted, display: None }
+    pub fn new(console: C, wanted: bool, slots: impl Fn() -> usize) -> Self {
+        let state =
+            (wanted && has_terminal()).then(|| State { slots: slots(), ..State::default() });
+        Self { console, state: state.map(|it| Arc::new(Mutex::new(it))), painter: None }
     }
 
     /// Replaces the progress line, if there has been one, by a summary.
     pub fn close(self, build: &BuildRecord) {
-        let Some(Display { state, stop, painter }) = self.display else { return };
+        let Some((state, Painter { stop, thread })) = self.state.zip(self.painter) else { return };
         drop(stop);
-        let _ = painter.join();
+        let _ = thread.join();
         let mut state = state.lock().unwrap();
         state.hide();
         if state.was_shown {
@@ -79,15 +83,15 @@ impl<C: Console> Progress<C> {
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
-        if let Some(display) = &self.display {
-            change(&mut display.state.lock().unwrap());
+        if let Some(state) = &self.state {
+            change(&mut state.lock().unwrap());
         }
     }
 }
 
 impl<C: Console> Console for Progress<C> {
     fn print(&mut self, printed: &Printed) -> io::Result<()> {
-        let mut state = self.display.as_ref().map(|display| display.state.lock().unwrap());
+        let mut state = self.state.as_ref().map(|state| state.lock().unwrap());
         if let Some(state) = &mut state {
             state.hide();
             let last = printed.stdout.last().or(printed.stderr.last());
@@ -96,19 +100,22 @@ impl<C: Console> Console for Progress<C> {
         self.console.print(printed)
     }
 
-    fn planned(&mut self, jobs: &[JobRecord], slots: usize) {
-        let waiting = jobs.iter().enumerate().filter(|(_, job)| job.outcome == Outcome::Skipped);
+    fn planned(&mut self, index: usize, job: &JobRecord) {
+        self.update(|state| {
+            if state.left.insert(index, job.estimate).is_none() && index >= state.total {
+                state.total = index + 1;
+                state.chains += usize::from(job.after.is_empty());
+            }
+        });
+    }
+
+    fn started(&mut self, index: usize) {
+        self.update(|state| _ = state.running.insert(index, Instant::now()));
         // The steps of a single file are one job as far as users can tell.
-        let mut pairs = waiting.clone().zip(waiting.clone().skip(1));
-        let is_chain = pairs.all(|((previous, _), (_, job))| job.after.contains(&previous));
-        if is_chain || !self.wanted || !has_terminal() {
-            return;
-        }
-        let left: HashMap<_, _> = waiting.map(|(index, job)| (index, job.estimate)).collect();
-        let cached = jobs.iter().filter(|job| job.outcome == Outcome::Cached).count();
-        let state = State { slots, total: jobs.len(), cached, left, ..State::default() };
-        let state = Arc::new(Mutex::new(state));
-        let (shared, (stop, stopped)) = (state.clone(), crossbeam_channel::bounded(0));
+        let is_due =
+            |state: &&Arc<Mutex<State>>| self.painter.is_none() && state.lock().unwrap().chains > 1;
+        let Some(shared) = self.state.as_ref().filter(is_due).cloned() else { return };
+        let (stop, stopped) = channel();
         let paint = move || {
             let mut pause = DELAY;
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -119,12 +126,8 @@ impl<C: Console> Console for Progress<C> {
                 pause = TICK;
             }
         };
-        let painter = std::thread::Builder::new().spawn(paint);
-        self.display = painter.ok().map(|painter| Display { state, stop, painter });
-    }
-
-    fn started(&mut self, index: usize) {
-        self.update(|state| _ = state.running.insert(index, Instant::now()));
+        let thread = std::thread::Builder::new().spawn(paint);
+        self.painter = thread.ok().map(|thread| Painter { stop, thread });
     }
 
     fn ended(&mut self, index: usize, job: &JobRecord) {
@@ -132,6 +135,7 @@ impl<C: Console> Console for Progress<C> {
             state.running.remove(&index);
             let estimate = state.left.remove(&index).unwrap_or_default();
             state.cached += usize::from(job.outcome == Outcome::Cached);
+            state.chains -= usize::from(job.outcome == Outcome::Cached && job.after.is_empty());
             if job.outcome == Outcome::Ran {
                 state.expected += estimate;
                 state.taken += job.time;

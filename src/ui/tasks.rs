@@ -21,7 +21,7 @@ pub(super) fn cache(
 ) -> Result<(), Box<dyn Error>> {
     let journal = Journal::new(&settings).ok_or(NO_FOLDER)?;
     let engine = Engine::new(Settings { cache: true, ..settings });
-    let cache = engine.cache.as_ref().ok_or(NO_FOLDER)?;
+    let cache = engine.driver.executor.cache.as_ref().ok_or(NO_FOLDER)?;
     let text = match task {
         CacheTask::Stats => {
             format!(

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use braid::process::{Access, Finished, Observation, Request, Runner, Stamp, Unobserved};
 use regex::Regex;
 
-use crate::support::{CLANGS, COMPILERS, Sandbox, apple_flags};
+use crate::support::{self, CLANGS, COMPILERS, Sandbox, apple_flags};
 
 const HELLO: &str = "#include <stdio.h>\nint main(void) { return puts(\"hello\") < 0; }\n";
 
@@ -28,7 +28,7 @@ fn observe_main(sandbox: &Sandbox, body: &str) -> Finished {
         headers.split(' ').map(|name| format!("#include <{name}.h>\n")).collect();
     sandbox.write("tool.c", format!("{includes}int main(int argc, char **argv) {{ {body} }}"));
     sandbox.sh("gcc-12 -D_GNU_SOURCE tool.c -o tool").assert_success();
-    let finished = observe(&Runner::new(true), sandbox, "./tool", false);
+    let finished = observe(&support::runner(true), sandbox, "./tool", false);
     assert!(finished.status.success(), "{body}: {finished:?}");
     finished
 }
@@ -99,7 +99,7 @@ fn records_every_path_that_strace_shows() {
         format!("clang-19 {} -fuse-ld=lld -g a.c -o mac", apple_flags()),
         "llvm-lipo-19 -create mac -output fat".into(),
     ]);
-    let runner = Runner::new(true);
+    let runner = support::runner(true);
     for line in lines {
         sandbox.trial(&format!("strace -fiqq -e trace=%file -o ../trace {line}")).assert_success();
         let finished = observe(&runner, &sandbox, &line, true);
@@ -192,7 +192,8 @@ fn a_file_is_read_only_after_the_tick_of_its_last_change() {
 fn notices_the_clock() {
     let sandbox = Sandbox::new(&[("a.c", "const char *when = __TIME__;")]);
     for compiler in COMPILERS {
-        let finished = observe(&Runner::new(true), &sandbox, &format!("{compiler} -c a.c"), true);
+        let finished =
+            observe(&support::runner(true), &sandbox, &format!("{compiler} -c a.c"), true);
         assert!(finished.observed.unwrap().clock, "{compiler}");
     }
 }
@@ -228,7 +229,7 @@ fn says_why_it_could_not_see_everything() {
     for (body, reason) in cases {
         assert_eq!(observe_main(&sandbox, body).observed.err(), Some(reason), "{body}");
     }
-    let runner = Runner::new(true);
+    let runner = support::runner(true);
     for program in ["./static", "./script"] {
         let finished = observe(&runner, &sandbox, program, true);
         assert!(finished.status.success() && !finished.warm, "{program}");
@@ -240,7 +241,8 @@ fn says_why_it_could_not_see_everything() {
 /// Checks that a job was ended for opening a stream, in each way of running it with the library.
 #[track_caller]
 fn assert_ended(sandbox: &Sandbox, program: &Path, line: &str, modes: &[(bool, bool)]) {
-    let (runner, argv) = (Runner::new(true), line.split(' ').map(Into::into).collect::<Vec<_>>());
+    let (runner, argv) =
+        (support::runner(true), line.split(' ').map(Into::into).collect::<Vec<_>>());
     for &(warm, observe) in modes {
         let before = sandbox.sh("").files;
         let finished = runner.run(&Request { warm, observe, ..sandbox.request(program, &argv) });
@@ -278,7 +280,7 @@ fn a_job_ends_before_it_opens_a_stream() {
         assert_ended(&sandbox, &tool, &format!("tool {line}"), &WITH_LIBRARY);
     }
     assert_ended(&sandbox, &tool, "tool child fifo", &WITH_LIBRARY[..2]);
-    let runner = Runner::new(true);
+    let runner = support::runner(true);
     for path in ["/dev/null", "/dev/urandom", "sub", "plain", "loop", "dangling", "none"] {
         let finished = observe(&runner, &sandbox, &format!("./tool open {path}"), true);
         assert!(finished.status.success(), "{path}: {finished:?}");
@@ -303,7 +305,7 @@ fn jobservers_and_shells_are_not_taken_for_streams() {
     sandbox.sh("mkfifo slots ../temporaries/slots").assert_success();
     let flags = format!("-j2 --jobserver-auth=fifo:{}", sandbox.path("slots").display());
     let env = [("MAKEFLAGS".into(), Some(flags.into()))];
-    let runner = Runner::new(true);
+    let runner = support::runner(true);
     let argv = ["bash", "-c", r#": <>"$TMPDIR/slots" <>"${MAKEFLAGS#*fifo:}""#].map(Into::into);
     let finished =
         runner.run(&Request { env: &env, ..sandbox.request("/bin/bash".as_ref(), &argv) });

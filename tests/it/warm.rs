@@ -9,7 +9,7 @@ use braid::process::{Finished, Request, Runner, Streams, Unobserved};
 use bstr::ByteSlice;
 use rustix::process::{Pid, Signal};
 
-use crate::support::{BRAID, CLANGS, Sandbox};
+use crate::support::{self, BRAID, CLANGS, Sandbox};
 
 const TWO_FILES: [(&str, &str); 2] = [("a.c", "int a;"), ("b.c", "int b;")];
 
@@ -99,7 +99,7 @@ fn processes(sandbox: &Sandbox) -> usize {
 fn nothing_of_one_job_shows_in_the_next() {
     let sandbox = Sandbox::new(&[]);
     build(&sandbox, "spoiler", "", SPOILER);
-    let (program, runner) = (sandbox.path("spoiler"), Runner::new(true));
+    let (program, runner) = (sandbox.path("spoiler"), support::runner(true));
     let jobs = [
         ("return", 20 << 20),
         ("return", 30 << 20),
@@ -139,7 +139,7 @@ fn streams_look_like_braids_own() {
         (Streams { merged: true, terminal: Some(99) }, "", "1\n2\n3\n24 99\n"),
     ];
     for warm in [true, false] {
-        let runner = Runner::new(warm);
+        let runner = support::runner(warm);
         for (streams, stdout, stderr) in cases {
             let Finished { printed, status, .. } =
                 shell(&runner, &sandbox, script, streams).unwrap();
@@ -164,7 +164,7 @@ fn a_process_that_outlives_its_runner_can_still_start_programs() {
     // The job is over by then, so nothing stops this process from reading a FIFO.
     let script = "(until [ -e over ]; do sleep 0.01; done; \
         read word <go; env true 2>complaints; : >done) &";
-    shell(&Runner::new(true), &sandbox, script, Streams::default()).unwrap();
+    shell(&support::runner(true), &sandbox, script, Streams::default()).unwrap();
     sandbox.write("over", "");
     sandbox.write("go", "now\n");
     wait_until("the program ran", || sandbox.path("done").exists());
@@ -174,7 +174,7 @@ fn a_process_that_outlives_its_runner_can_still_start_programs() {
 #[test]
 fn stopping_reaches_children_and_refuses_later_jobs() {
     for warm in [true, false] {
-        let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(warm));
+        let (sandbox, runner) = (Sandbox::new(&[]), support::runner(warm));
         let run = |script| shell(&runner, &sandbox, script, Streams::default());
         thread::scope(|scope| {
             let job = scope.spawn(|| run("sleep 600 & : >started; wait"));
@@ -189,7 +189,7 @@ fn stopping_reaches_children_and_refuses_later_jobs() {
 
 #[test]
 fn a_job_whose_server_is_killed_runs_again_plainly() {
-    let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(true));
+    let (sandbox, runner) = (Sandbox::new(&[]), support::runner(true));
     let script =
         "if [ ! -e again ]; then : >again; kill -9 $PPID; while :; do :; done; fi; echo done";
     assert!(shell(&runner, &sandbox, "true", Streams::default()).unwrap().warm);
@@ -216,7 +216,7 @@ fn a_start_that_jobs_cannot_share_is_not_shared() {
         let (program, argv) = (sandbox.path("tool"), ["tool".into()]);
         let env = [("GIVEN".into(), Some("1".into()))];
         let finished =
-            Runner::new(true).run(&Request { env: &env, ..sandbox.request(&program, &argv) });
+            support::runner(true).run(&Request { env: &env, ..sandbox.request(&program, &argv) });
         let finished = finished.unwrap();
         assert_eq!((finished.warm, finished.status.success()), (warm, true), "{constructor}");
     }
@@ -231,7 +231,8 @@ fn a_process_that_refuses_the_library_runs_again_without_it() {
     for (flags, body) in [("", complaint), ("-fsanitize=address", "")] {
         let source = format!("int main() {{ {body} return puts(\"ran\") < 0; }}");
         build(&sandbox, "tool", &format!("-include stdio.h -include stdlib.h {flags}"), &source);
-        let (runner, program, argv) = (Runner::new(true), sandbox.path("tool"), ["tool".into()]);
+        let (runner, program, argv) =
+            (support::runner(true), sandbox.path("tool"), ["tool".into()]);
         let env = [("ASAN_OPTIONS".into(), Some("detect_leaks=0".into()))];
         let finished =
             runner.run(&Request { env: &env, ..sandbox.request(&program, &argv) }).unwrap();
@@ -246,7 +247,7 @@ fn a_process_that_refuses_the_library_runs_again_without_it() {
 
 #[test]
 fn a_replaced_tool_is_started_again() {
-    let (sandbox, runner) = (Sandbox::new(&[]), Runner::new(true));
+    let (sandbox, runner) = (Sandbox::new(&[]), support::runner(true));
     for status in [1, 2] {
         build(&sandbox, "tool", "", &format!("int main() {{ return {status}; }}"));
         let finished =
@@ -262,8 +263,10 @@ fn braid_works_inside_an_observed_job_and_with_children_ignored() {
     let braid = format!("{BRAID} --no-cache clang-19 -c a.c b.c");
     let ignoring = sandbox.trial(&format!("env --ignore-signal=CHLD {braid}"));
     ignoring.assert_same(&oracle).assert_own();
-    let inside = shell(&Runner::new(true), &sandbox, &braid, Streams::default()).unwrap();
-    assert!(inside.status.success() && inside.observed.is_err(), "{inside:?}");
+    let inside = shell(&support::runner(true), &sandbox, &braid, Streams::default()).unwrap();
+    // The inner Braid hands over, so the outer observer sees what the compiler reads.
+    let seen = inside.observed.as_ref().unwrap().paths.iter().any(|(it, _)| it.ends_with("b.c"));
+    assert!(inside.status.success() && seen, "{inside:?}");
     sandbox.sh("true").assert_same(&oracle);
 }
 
@@ -308,7 +311,7 @@ fn a_clang_gives_the_same_objects_job_after_job() {
 
 #[test]
 fn a_long_plan_is_printed_whole() {
-    let (sandbox, runner) = (Sandbox::new(&TWO_FILES), Runner::new(true));
+    let (sandbox, runner) = (Sandbox::new(&TWO_FILES), support::runner(true));
     let words = ["clang-19", "-###", "-v", "-lunused", "-c"].into_iter().chain(["a.c"; 40]);
     let argv: Vec<_> = words.map(Into::into).collect();
     let request = sandbox.request("/usr/bin/clang-19".as_ref(), &argv);

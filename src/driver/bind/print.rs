@@ -8,12 +8,12 @@ use crate::model::job::Tool;
 
 impl Bindings {
     /// What `-ccc-print-bindings` prints, unless Braid lacks the names of this target's tools.
-    pub fn describe(&self) -> Option<Vec<u8>> {
+    pub fn describe(&self, temp_dir: &Path) -> Option<Vec<u8>> {
         let quoted = |path: &Path| [b"\"", path.as_os_str().as_bytes(), b"\""].concat();
         let output = |index: usize| match &self.0[index].output {
             Destination::Nothing => b"(nothing)".to_vec(),
             Destination::Named(path) => quoted(path),
-            Destination::Temp(name) => quoted(&std::env::temp_dir().join(name)),
+            Destination::Temp(name) => quoted(&temp_dir.join(name)),
         };
         let mut text = Vec::new();
         for (index, binding) in self.0.iter().enumerate() {

@@ -51,17 +51,6 @@ pub fn split(text: &[u8]) -> Option<Vec<OsString>> {
     quote.is_none().then_some(words)
 }
 
-/// The text of a response file that holds `words`.
-pub fn join(words: &[OsString]) -> Vec<u8> {
-    let mut text = Vec::new();
-    for word in words {
-        text.push(b'"');
-        text.extend(word.as_bytes().replace(b"\\", b"\\\\").replace(b"\"", b"\\\""));
-        text.extend(b"\"\n");
-    }
-    text
-}
-
 /// Replaces each `@file` by its words. One that cannot be read stays, as it does in the compilers.
 /// Only clang skips a byte-order mark.
 pub fn expand(words: &[OsString], cwd: &Path, skip_mark: bool) -> Result<Vec<OsString>, HandOver> {
@@ -159,12 +148,6 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(500))]
-
-        #[test]
-        fn joined_words_split_again(words in prop::collection::vec(prop::collection::vec(1..=255u8, 0..40), 0..6)) {
-            let words: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
-            prop_assert_eq!(split(&join(&words)), Some(words));
-        }
 
         #[test]
         fn any_text_splits_into_no_more_than_itself(text in "[a\"'\\\\ \r\n@]{0,24}") {

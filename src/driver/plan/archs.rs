@@ -3,49 +3,43 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use rayon::prelude::*;
-
 use super::arch_files::{ArchFiles, tagged};
-use super::{Found, Planned};
+use super::{Driver, Found, Planned};
 use crate::driver::HandOver;
 use crate::driver::bind::{Binding, Bindings, Destination};
 use crate::driver::compiler::Family;
 use crate::driver::parse::{Arg, Args, Opt};
 use crate::driver::pipeline::{self, Actions};
 use crate::driver::probe::Toolchain;
-use crate::engine::Engine;
 use crate::model::Command;
 use crate::model::job::{Phase, Triple};
 
-impl Engine {
-    /// The plans for `args`, unless it has no `-arch` or the compiler knows what to do with it.
-    pub(super) fn for_each_arch(
-        &self,
-        found: &Found,
-        args: &Args,
-    ) -> Result<Option<Planned>, HandOver> {
-        let target = args.last(Opt::Target).map(|name| Triple::new(&name.to_string_lossy()));
-        let apple = target.map_or(cfg!(target_vendor = "apple"), |target| target.is_apple());
-        if apple || !args.has(Opt::Arch) {
-            return Ok(None);
-        }
-        let neutral = args.iter().filter(|arg| {
-            !matches!(arg.id, Opt::Arch | Opt::ForArch | Opt::PrintPhases | Opt::PrintBindings)
-        });
-        let neutral: Vec<_> = neutral.flat_map(|arg| args.spelling(arg)).cloned().collect();
-        let listing = self.probe(&found.driver(&neutral)).ok_or(HandOver::DriverError)?;
-        if listing.triple.is_apple() {
-            return Ok(None);
-        }
-        let toolchain = found.toolchain(&listing, args);
-        let actions = Actions::new(args, &toolchain)?;
-        let slicer = Slicer { found, args, toolchain: &toolchain, archs: args.archs() };
-        let commands = slicer.commands(&actions, listing.accepted)?;
-        let plans = self.with_threads(commands.len(), || {
-            commands.par_iter().flat_map_iter(|command| self.plan(command).plans).collect()
-        });
-        Ok(Some(Planned { actions: Some(actions), plans }))
+/// The plans for `args`, unless it has no `-arch` or the compiler knows what to do with it.
+pub(super) fn for_each_arch(
+    driver: &Driver,
+    found: &Found,
+    args: &Args,
+) -> Result<Option<Planned>, HandOver> {
+    let target = args.last(Opt::Target).map(|name| Triple::new(&name.to_string_lossy()));
+    let apple = target.map_or(cfg!(target_vendor = "apple"), |target| target.is_apple());
+    if apple || !args.has(Opt::Arch) {
+        return Ok(None);
     }
+    let neutral = args.iter().filter(|arg| {
+        !matches!(arg.id, Opt::Arch | Opt::ForArch | Opt::PrintPhases | Opt::PrintBindings)
+    });
+    let neutral: Vec<_> = neutral.flat_map(|arg| args.spelling(arg)).cloned().collect();
+    let listing = driver.prober().probe(&found.driver(&neutral)).ok_or(HandOver::DriverError)?;
+    if listing.triple.is_apple() {
+        return Ok(None);
+    }
+    let toolchain = found.toolchain(&listing, args);
+    let actions = Actions::new(args, &toolchain)?;
+    let slicer = Slicer { found, args, toolchain: &toolchain, archs: args.archs() };
+    let commands = slicer.commands(&actions, listing.accepted)?;
+    let plans =
+        braid_graph::map(&commands, driver.executor.launcher.slots()(), |it| driver.plan(it).plans);
+    Ok(Some(Planned { actions: Some(actions), plans: plans.into_iter().flatten().collect() }))
 }
 
 struct Slicer<'a> {
@@ -131,8 +125,11 @@ impl Slicer<'_> {
             (Some(triple), Family::Gcc) => {
                 let name = if self.toolchain.cxx { "g++" } else { "gcc" };
                 let versioned = format!("{triple}-{name}-{}", self.toolchain.version);
-                let exists =
-                    crate::driver::compiler::find_program(versioned.as_ref(), &found.command.cwd);
+                let exists = crate::driver::compiler::find_program(
+                    versioned.as_ref(),
+                    &found.command.cwd,
+                    &found.invocation.env,
+                );
                 compiler = exists.map_or_else(|| format!("{triple}-{name}"), |_| versioned).into();
             }
         }

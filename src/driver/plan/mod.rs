@@ -8,21 +8,25 @@ mod screen;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 use tracing::debug_span;
 
 use crate::driver::HandOver;
 use crate::driver::bind::Bindings;
-use crate::driver::compiler::{Compiler, Family, is_compiler_name, is_launcher};
+use crate::driver::compiler::{Compiler, Compilers, Family, is_compiler_name, is_launcher};
 use crate::driver::parse::{Args, Opt, response};
 use crate::driver::pipeline::{Actions, Kind, last_phase};
-use crate::driver::probe::{Listing, Toolchain};
+use crate::driver::policy::CompilerRules;
+use crate::driver::probe::{Listing, Prober, Toolchain};
+use crate::driver::rewrite;
 use crate::driver::translate::{Plan, Setting};
-use crate::engine::Engine;
-use crate::model::Command;
+use crate::execute::Executor;
 use crate::model::job::{Job, Phase};
+use crate::model::{Command, Invocation};
+use crate::process::Launcher;
+use crate::settings::Settings;
 
 /// What the first four stages make of a command.
 #[derive(Debug)]
@@ -39,11 +43,12 @@ struct Found<'a> {
     family: Family,
     words: &'a [OsString],
     command: &'a Command,
+    invocation: &'a Invocation,
 }
 
 impl Found<'_> {
     fn driver(&self, words: &[OsString]) -> Job {
-        self.compiler.job(self.family, words, &self.command.cwd)
+        self.compiler.job(self.family, words, &self.command.cwd, self.invocation)
     }
 
     fn toolchain(&self, listing: &Listing, args: &Args) -> Toolchain {
@@ -53,26 +58,45 @@ impl Found<'_> {
     }
 }
 
-impl Command {
-    /// The command without the caching launchers, such as ccache, that stand before the compiler.
-    pub(crate) fn without_launchers(&self) -> (&OsStr, &[OsString]) {
-        let (mut name, mut words) = (self.compiler.as_os_str(), &self.args[..]);
-        while is_launcher(name) {
-            // A launcher's own options come before the compiler.
-            let is_program = |word: &OsString| is_launcher(word) || is_compiler_name(word);
-            let Some(at) = words.iter().take(8).position(is_program) else { break };
-            (name, words) = (&words[at], &words[at + 1..]);
-        }
-        (name, words)
+/// The command without the caching launchers, such as ccache, that stand before the compiler.
+pub(crate) fn without_launchers(command: &Command) -> (&OsStr, &[OsString]) {
+    let (mut name, mut words) = (command.compiler.as_os_str(), &command.args[..]);
+    while is_launcher(name) {
+        // A launcher's own options come before the compiler.
+        let is_program = |word: &OsString| is_launcher(word) || is_compiler_name(word);
+        let Some(at) = words.iter().take(8).position(is_program) else { break };
+        (name, words) = (&words[at], &words[at + 1..]);
     }
+    (name, words)
 }
 
-impl Engine {
+/// Plans commands, for an executor that also answers its probes.
+pub(crate) struct Driver {
+    pub executor: Executor,
+    compilers: Compilers,
+    /// How many commands have been planned.
+    commands: AtomicUsize,
+}
+
+impl Driver {
+    /// Does no work until it is asked to.
+    pub fn new(settings: Settings, invocation: Invocation) -> Self {
+        let launcher = Launcher::new(invocation, settings.warm, settings.jobs);
+        let executor = Executor::new(settings, launcher, &CompilerRules, rewrite::shortcut);
+        Self { executor, compilers: Compilers::default(), commands: AtomicUsize::new(0) }
+    }
+
+    pub fn prober(&self) -> Prober<'_> {
+        Prober(&self.executor)
+    }
+
     /// Plans `command`. It runs no job and writes none of the command's files.
     pub fn plan(&self, command: &Command) -> Planned {
-        let (name, words) = command.without_launchers();
-        let (compiler, family) = self.compilers.find(name, &command.cwd);
-        let found = Found { compiler, family: family.unwrap_or(Family::Gcc), words, command };
+        let (name, words) = without_launchers(command);
+        let invocation = &self.executor.launcher.invocation;
+        let (compiler, family) = self.compilers.find(name, &command.cwd, &invocation.env);
+        let found =
+            Found { compiler, family: family.unwrap_or(Family::Gcc), words, command, invocation };
         family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
             tracing::debug!(%reason, "handing over");
             Planned { actions: None, plans: vec![Plan::handing_over(found.driver(words), reason)] }
@@ -82,25 +106,24 @@ impl Engine {
     fn take_apart(&self, found: &Found) -> Result<Planned, HandOver> {
         let cwd = &found.command.cwd;
         let whole = found.driver(found.words);
-        screen::environment()?;
+        screen::surroundings(found.invocation)?;
         screen::words(found.words)?;
         let words = response::expand(found.words, cwd, found.family == Family::Clang)?;
         let mut args = self.parse(words, &whole)?;
-        if let Some(planned) = self.for_each_arch(found, &args)? {
+        if let Some(planned) = archs::for_each_arch(self, found, &args)? {
             return Ok(planned);
         }
         let dumps = |arg| matches!(arg, Opt::PrintPhases | Opt::PrintBindings);
         let dump = args.iter().map(|arg| arg.id).find(|id| dumps(*id));
         let listing = match (found.family, dump) {
-            (Family::Clang, None) => {
-                self.probe_in_pieces(found, &args).or_else(|| self.probe(&whole))
-            }
+            (Family::Clang, None) => pieces::probe_in_pieces(self.prober(), found, &args)
+                .or_else(|| self.prober().probe(&whole)),
             (Family::Gcc, Some(_)) => return Err(HandOver::DriverError),
             // gcc answers a response file with others, which it has removed by the time it exits.
             _ => {
                 let kept = args.iter().filter(|arg| !dumps(arg.id));
                 let kept: Vec<_> = kept.flat_map(|arg| args.spelling(arg)).cloned().collect();
-                self.probe(&found.driver(&kept))
+                self.prober().probe(&found.driver(&kept))
             }
         };
         let listing = listing.filter(|it| it.accepted).ok_or(HandOver::DriverError)?;
@@ -117,6 +140,7 @@ impl Engine {
             args: &args,
             compiler: &found.compiler,
             whole: &whole,
+            invocation: found.invocation,
             temp_dir: crate::cache::SCRATCH,
             serial: self.commands.fetch_add(1, Ordering::Relaxed),
         };
@@ -124,20 +148,21 @@ impl Engine {
             debug_span!("translate").in_scope(|| Plan::new(&bindings, listing, setting))?;
         if dump.is_some() {
             let phases = args.has(Opt::PrintPhases);
-            let text = if phases { Some(actions.phases()) } else { bindings.describe() };
+            let text = if phases {
+                Some(actions.phases())
+            } else {
+                bindings.describe(&found.invocation.temp_dir)
+            };
             plan.opening =
                 text.and_then(|it| self.amid_warnings(&whole, it)).ok_or(HandOver::Query)?;
             (plan.steps, plan.depfiles) = Default::default();
-        }
-        if toolchain.family == Family::Gcc && self.streams.terminal.is_some() {
-            tell_width(&mut plan);
         }
         Ok(Planned { actions: Some(actions), plans: vec![plan] })
     }
 
     /// A dump of Braid's, between the warnings that the driver prints before and after its own.
     fn amid_warnings(&self, driver: &Job, dump: Vec<u8>) -> Option<Vec<u8>> {
-        let theirs = self.probe(driver).filter(|listing| listing.accepted)?.opening;
+        let theirs = self.prober().probe(driver).filter(|listing| listing.accepted)?.opening;
         let is_warning =
             |line: &&[u8]| line.contains_str("warning: ") || line.contains_str("note: ");
         let before = theirs.lines_with_terminator().take_while(is_warning);
@@ -153,7 +178,7 @@ impl Engine {
             let next = Path::new(next);
             let is_input = Kind::of(next).is_some() && driver.cwd.join(next).is_file();
             let is_whole = option.as_encoded_bytes().contains(&b'=');
-            if is_input || is_whole { 0 } else { self.arity(driver, option) }
+            if is_input || is_whole { 0 } else { self.prober().arity(driver, option) }
         });
         screen::args(&args, &driver.cwd)?;
         Ok(args)
@@ -171,13 +196,4 @@ fn configured(configuration: Vec<OsString>, args: &Args) -> Vec<OsString> {
     }
     last.retain(|_| last_phase(args) == Phase::Link);
     [&first[..], args.words(), &last].concat()
-}
-
-/// gcc asks stdin for the terminal's width, and a job's stdin is empty.
-fn tell_width(plan: &mut Plan) {
-    let size = rustix::termios::tcgetwinsize(std::io::stdin());
-    if let (Ok(size), None) = (size, std::env::var_os("COLUMNS")) {
-        let width = ("COLUMNS".into(), Some(size.ws_col.to_string().into()));
-        plan.steps.iter_mut().for_each(|step| step.job.env.push(width.clone()));
-    }
 }

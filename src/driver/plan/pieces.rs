@@ -4,49 +4,43 @@
 use std::ffi::OsString;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::Found;
 use crate::cache::SCRATCH;
 use crate::driver::parse::{Args, Opt};
 use crate::driver::pipeline::{Kind, SourceKind};
-use crate::driver::probe::{Line, Listing};
-use crate::engine::Engine;
+use crate::driver::probe::{Line, Listing, Prober};
 
 /// How many sources one probe gets.
 const PIECE: usize = 200;
 
-impl Engine {
-    /// The listing of `args`, if it has many sources in a row and their pieces fit together.
-    pub(super) fn probe_in_pieces(&self, found: &Found, args: &Args) -> Option<Listing> {
-        let sources = row_of_sources(args).filter(|row| row.len() > 2 * PIECE)?;
-        let (before, after) = (&args.words()[..sources.start], &args.words()[sources.end..]);
-        let sources = &args.words()[sources];
-        let pieces = sources.par_chunks(PIECE).map(|piece| {
-            let listing = self.probe(&found.driver(&[before, piece, after].concat()))?;
-            let compiles = listing.lines.iter().take_while(|it| it.words.contains(&"-cc1".into()));
-            let plain = compiles.count() == piece.len() && listing.lines.len() <= piece.len() + 1;
-            (plain && listing.accepted && listing.opening.is_empty())
-                .then_some((piece.len(), listing))
-        });
-        let pieces: Option<Vec<_>> = self.with_threads(usize::MAX, || pieces.collect());
-        let mut pieces = pieces?.into_iter();
-        let (_, mut whole) = pieces.next()?;
-        // A source's words can depend on the others: `-grecord-command-line` names them all.
-        let pair = self.probe(&found.driver(&[before, &sources[..2], after].concat()))?;
-        if !lasting_words(pair.lines.first()?).eq(lasting_words(&whole.lines[0])) {
-            return None;
-        }
-        let link = whole.lines.drain(PIECE..).next();
-        whole.lines.extend(pieces.flat_map(|(count, piece)| piece.lines.into_iter().take(count)));
-        if let Some(mut link) = link {
-            let objects: Vec<_> = whole.lines.iter().map(object).collect::<Option<_>>()?;
-            let at = link.words.windows(PIECE).position(|words| words == &objects[..PIECE])?;
-            link.words.splice(at..at + PIECE, objects);
-            whole.lines.push(link);
-        }
-        Some(whole)
+/// The listing of `args`, if it has many sources in a row and their pieces fit together.
+pub(super) fn probe_in_pieces(prober: Prober, found: &Found, args: &Args) -> Option<Listing> {
+    let sources = row_of_sources(args).filter(|row| row.len() > 2 * PIECE)?;
+    let (before, after) = (&args.words()[..sources.start], &args.words()[sources.end..]);
+    let sources = &args.words()[sources];
+    let pieces = braid_graph::map(sources.chunks(PIECE), prober.0.launcher.slots()(), |piece| {
+        let listing = prober.probe(&found.driver(&[before, piece, after].concat()))?;
+        let compiles = listing.lines.iter().take_while(|it| it.words.contains(&"-cc1".into()));
+        let plain = compiles.count() == piece.len() && listing.lines.len() <= piece.len() + 1;
+        (plain && listing.accepted && listing.opening.is_empty()).then_some((piece.len(), listing))
+    });
+    let pieces: Option<Vec<_>> = pieces.into_iter().collect();
+    let mut pieces = pieces?.into_iter();
+    let (_, mut whole) = pieces.next()?;
+    // A source's words can depend on the others: `-grecord-command-line` names them all.
+    let pair = prober.probe(&found.driver(&[before, &sources[..2], after].concat()))?;
+    if !lasting_words(pair.lines.first()?).eq(lasting_words(&whole.lines[0])) {
+        return None;
     }
+    let link = whole.lines.drain(PIECE..).next();
+    whole.lines.extend(pieces.flat_map(|(count, piece)| piece.lines.into_iter().take(count)));
+    if let Some(mut link) = link {
+        let objects: Vec<_> = whole.lines.iter().map(object).collect::<Option<_>>()?;
+        let at = link.words.windows(PIECE).position(|words| words == &objects[..PIECE])?;
+        link.words.splice(at..at + PIECE, objects);
+        whole.lines.push(link);
+    }
+    Some(whole)
 }
 
 /// The places of the words that are sources, if nothing stands between them.

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 
 use crate::driver::HandOver;
 use crate::driver::parse::{Args, Opt};
+use crate::model::Invocation;
 
 /// How the variables start that make a driver edit, log, measure or repeat its jobs, or make each
 /// of its tools append to one file.
@@ -33,8 +34,11 @@ const PASSIVE_LIBRARIES: [&str; 6] =
 /// Paths that mean something else in another process.
 const OWN_STREAMS: [&str; 3] = ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"];
 
-pub fn environment() -> Result<(), HandOver> {
-    std::env::vars_os().try_for_each(|(name, value)| variable(name.as_bytes(), value.as_bytes()))
+pub fn surroundings(invocation: &Invocation) -> Result<(), HandOver> {
+    if invocation.is_deprived {
+        return Err(HandOver::OddSurroundings);
+    }
+    invocation.env.iter().try_for_each(|(name, value)| variable(name.as_bytes(), value.as_bytes()))
 }
 
 fn variable(name: &[u8], value: &[u8]) -> Result<(), HandOver> {

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 
 use crate::driver::compiler::Family;
 use crate::driver::parse::response;
+use crate::driver::text::diagnostics::without_colour;
 use crate::model::job::Triple;
 
 /// One command of a driver's plan.
@@ -135,14 +136,6 @@ impl Listing {
 fn major_version(line: &[u8]) -> Option<u32> {
     let number = line.split_once_str("version ")?.1.split(|byte| !byte.is_ascii_digit()).next()?;
     number.to_str().ok()?.parse().ok()
-}
-
-/// `line` after the colour codes at its start.
-fn without_colour(mut line: &[u8]) -> &[u8] {
-    while let Some(code) = line.strip_prefix(b"\x1b[") {
-        line = code.iter().position(u8::is_ascii_alphabetic).map_or(&[], |end| &code[end + 1..]);
-    }
-    line
 }
 
 /// Puts the words that clang would pass through a file back on the command line.

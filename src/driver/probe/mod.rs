@@ -4,6 +4,7 @@ mod listing;
 mod questions;
 
 pub use listing::{Line, Listing};
+pub(crate) use questions::Prober;
 
 use crate::driver::compiler::Family;
 use crate::model::job::Triple;

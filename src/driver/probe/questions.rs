@@ -4,37 +4,48 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 
 use super::{Line, Listing};
 use crate::cache::SCRATCH;
 use crate::driver::compiler::{Compiler, Family};
-use crate::engine::Engine;
+use crate::driver::policy;
+use crate::execute::Executor;
+use crate::model::Invocation;
 use crate::model::job::{Job, Phase, Tool, Triple, Word};
 
 impl Compiler {
     /// The compiler itself, run on `args`.
-    pub(crate) fn job(&self, family: Family, args: &[OsString], cwd: &Arc<Path>) -> Job {
+    pub(crate) fn job(
+        &self,
+        family: Family,
+        args: &[OsString],
+        cwd: &Arc<Path>,
+        invocation: &Invocation,
+    ) -> Job {
         // Compilers prefer this variable to asking the system, so it is set as `cd` would set it.
-        let elsewhere = std::env::current_dir().is_ok_and(|here| here != **cwd);
+        let elsewhere = invocation.cwd.as_ref().is_some_and(|here| here != cwd);
         let folder = elsewhere.then(|| ("PWD".into(), Some(cwd.as_os_str().to_owned())));
-        Job {
-            phase: Phase::Input,
-            triple: Triple::new(""),
-            tool: if family == Family::Clang { Tool::ClangDriver } else { Tool::GccDriver },
-            program: self.path.clone(),
+        let tool = if family == Family::Clang { Tool::ClangDriver } else { Tool::GccDriver };
+        let mut job = Job {
             called: self.called.clone(),
             args: args.iter().cloned().map(Word::Text).collect(),
             env: folder.into_iter().collect(),
-            cwd: cwd.clone(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-        }
+            ..Job::new(Phase::Input, Triple::new(""), tool, self.path.clone(), cwd.clone())
+        };
+        job.launch.inherited.stdin = invocation.owns_streams;
+        job.launch.base_time = Duration::from_millis(100);
+        job
     }
 }
 
-impl Engine {
+/// Puts questions to drivers.
+#[derive(Clone, Copy)]
+pub(crate) struct Prober<'a>(pub &'a Executor);
+
+impl Prober<'_> {
     /// What `driver` would do.
     pub(crate) fn probe(&self, driver: &Job) -> Option<Listing> {
         let (text, succeeded) = self.dry_run(driver, driver.texts())?;
@@ -98,26 +109,29 @@ impl Engine {
     ) -> Option<(Vec<u8>, bool)> {
         let _span = tracing::debug_span!("probe").entered();
         let words = std::iter::once(OsStr::new("-###")).chain(words);
-        let probe = Job {
+        let mut probe = Job {
             args: words.map(|word| Word::Text(word.to_owned())).collect(),
             // gcc would report on make's jobserver, which differs from run to run.
             env: [&driver.env[..], &[("MAKEFLAGS".into(), None)]].concat(),
-            triple: driver.triple.clone(),
-            program: driver.program.clone(),
             called: driver.called.clone(),
-            cwd: driver.cwd.clone(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            ..*driver
+            ..Job::new(
+                driver.phase,
+                driver.triple.clone(),
+                driver.tool,
+                driver.program.clone(),
+                driver.cwd.clone(),
+            )
         };
-        let done = self.perform(&probe, None, false);
+        policy::assign(&mut probe, &self.0.launcher.invocation);
+        let done = self.0.perform(&probe);
+        let code = done.code()?;
         // A fresh answer then names its temporaries as a stored one does.
-        let text = match self.scratch.existing() {
+        let text = match self.0.launcher.scratch.existing() {
             Some(folder) => {
                 done.printed.stderr.replace(folder.as_os_str().as_encoded_bytes(), SCRATCH)
             }
             None => done.printed.stderr,
         };
-        Some((text, done.status.ok()?.code()? == 0))
+        Some((text, code == 0))
     }
 }

@@ -1,21 +1,8 @@
-//! Early cutoff: the backend becomes a job of its own, which an unchanged IR finds in the cache.
-//! This module plans the stand-ins and judges what they leave. It runs nothing.
+//! Shortcuts: jobs that stand in for one that missed the cache, and give its result from less work.
+//! This module plans them and judges what they leave. It runs nothing.
 
-mod chain;
-mod compile;
-mod flags;
+pub(super) mod bitcode;
 mod numbering;
+mod split;
 
-pub(crate) use chain::Chain;
-pub use flags::ProvenFlag;
-
-/// Why a stand-in's work is not used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("its {0} job printed something or failed")]
-    Trouble(&'static str),
-    #[error("the optimiser would number its own symbols otherwise")]
-    Numbering,
-    #[error("a file cannot be read or written")]
-    Unreadable,
-}
+pub(crate) use split::shortcut;

@@ -1,13 +1,10 @@
-//! The rule for make that a compiler writes, read so that it can be changed and laid out again just
-//! as that compiler would.
+//! The rule for make that clang writes, read so that it can be changed and laid out again just
+//! as clang would.
 
 use bstr::ByteSlice;
 
-use crate::model::job::Tool;
-
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
-    tool: Tool,
     /// As written, since `-MT` escapes nothing.
     pub targets: Vec<Vec<u8>>,
     /// Unescaped.
@@ -24,11 +21,11 @@ pub(crate) struct Phony {
     pub source: usize,
 }
 
-pub(crate) fn unescape(word: &[u8]) -> Vec<u8> {
+fn unescape(word: &[u8]) -> Vec<u8> {
     word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$")
 }
 
-pub(crate) fn escape(path: &[u8]) -> Vec<u8> {
+fn escape(path: &[u8]) -> Vec<u8> {
     path.replace(" ", "\\ ").replace("#", "\\#").replace("$", "$$")
 }
 
@@ -39,16 +36,15 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Rule {
-    /// Reads what `tool` wrote, provided that writing it again gives the very same bytes. That shows
+    /// Reads what clang wrote, provided that writing it again gives the very same bytes. That shows
     /// that this compiler escapes and wraps names as [`Self::write`] does.
-    pub fn read(text: &[u8], tool: Tool) -> Option<Self> {
+    pub fn read(text: &[u8]) -> Option<Self> {
         let joined = text.replace(" \\\n", " ");
         let (rule, rest) = joined.split_once_str("\n")?;
         let (targets, files) = rule.split_once_str(": ")?;
         let ruled = rest.lines().filter_map(|line| line.strip_suffix(b":"));
         let source = words(files).zip(ruled).take_while(|(file, ruled)| file == ruled).count();
         let rule = Self {
-            tool,
             targets: words(targets).map(<[u8]>::to_vec).collect(),
             files: words(files).map(unescape).collect(),
             phony: rest.first().map(|first| Phony { spaced: *first == b'\n', source }),
@@ -58,17 +54,15 @@ impl Rule {
 
     pub fn write(&self) -> Vec<u8> {
         let mut lines = Lines { text: Vec::new(), column: 0 };
-        let gcc = self.tool == Tool::Gcc;
         for target in &self.targets {
-            lines.push(target, target.len(), if gcc { GCC } else { CLANG_TARGETS });
+            lines.push(target, target.len(), TARGETS);
         }
         lines.text.push(b':');
         lines.column += 1;
         let escaped: Vec<_> = self.files.iter().map(|file| escape(file)).collect();
         for (file, word) in self.files.iter().zip(&escaped) {
             // clang measures a name before it escapes it.
-            let (width, wrap) = if gcc { (word.len(), GCC) } else { (file.len(), CLANG_FILES) };
-            lines.push(word, width, wrap);
+            lines.push(word, file.len(), FILES);
         }
         let mut text = lines.text;
         text.push(b'\n');
@@ -84,14 +78,12 @@ impl Rule {
 struct Wrap {
     /// The last column that a word may reach.
     limit: usize,
-    newline: &'static str,
-    /// The column that the compiler believes it is in after that.
+    /// The column that the compiler believes it is in on a new line.
     indent: usize,
 }
 
-const GCC: Wrap = Wrap { limit: 72, newline: " \\\n ", indent: 1 };
-const CLANG_TARGETS: Wrap = Wrap { limit: 73, newline: " \\\n  ", indent: 2 };
-const CLANG_FILES: Wrap = Wrap { limit: 72, newline: " \\\n  ", indent: 3 };
+const TARGETS: Wrap = Wrap { limit: 73, indent: 2 };
+const FILES: Wrap = Wrap { limit: 72, indent: 3 };
 
 struct Lines {
     text: Vec<u8>,
@@ -102,7 +94,7 @@ impl Lines {
     fn push(&mut self, word: &[u8], width: usize, wrap: Wrap) {
         let is_first = self.text.is_empty();
         if !is_first && self.column + width > wrap.limit {
-            self.text.extend(wrap.newline.as_bytes());
+            self.text.extend(b" \\\n  ");
             self.column = wrap.indent;
         } else if !is_first {
             self.text.push(b' ');

@@ -1,3 +1,6 @@
-//! The texts that compilers write.
+//! The texts that compilers read and write.
 
 pub(crate) mod depfile;
+pub(crate) mod diagnostics;
+pub(crate) mod markers;
+pub(crate) mod source;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::Step;
 use super::words::TempNames;
+use crate::driver::flags::{Flags, Role};
 use crate::driver::text::depfile::Rule;
-use crate::model::job::{File, Tool, Word};
+use crate::model::job::{File, Word};
 
 /// One depfile, and the steps that have a say in it.
 #[derive(Clone, Debug)]
@@ -20,9 +21,11 @@ pub struct SharedDepfile {
 /// Gives each job that shares a depfile a temporary one, so that they can run at once.
 pub(super) fn share(steps: &mut [Step], names: &mut TempNames) -> Vec<SharedDepfile> {
     let mut writers: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
-    for (index, Step { job, .. }) in steps.iter().enumerate() {
-        let mut options = ["-dependency-file", "-MF", "-MD", "-MMD"].into_iter();
-        if let Some(Word::Output(slot)) = options.find_map(|option| job.value_of(option)) {
+    for (index, Step { job, .. }) in steps.iter().enumerate().filter(|_| steps.len() > 1) {
+        let flags = Flags::of(job);
+        let mut depfiles =
+            flags.iter().filter(|flag| flag.role == Role::Depfile).flat_map(|it| flags.words(it));
+        if let Some(Word::Output(slot)) = depfiles.find(|word| matches!(word, Word::Output(_))) {
             writers.entry(job.outputs[*slot].name().to_owned()).or_default().push(index);
         }
     }
@@ -46,7 +49,7 @@ impl SharedDepfile {
         if others.is_empty() {
             return last.to_vec();
         }
-        let read = |text: &[u8]| Rule::read(text, Tool::Clang);
+        let read = Rule::read;
         let rules: Option<Vec<_>> = others.iter().map(|text| read(text)).collect();
         let (Some(mut merged), Some(rules)) = (read(last), rules) else {
             // make also takes several rules for one target.

@@ -3,10 +3,10 @@
 
 mod depfiles;
 mod order;
-mod pipe;
 mod words;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use depfiles::SharedDepfile;
 
@@ -14,14 +14,16 @@ use crate::driver::HandOver;
 use crate::driver::bind::Bindings;
 use crate::driver::compiler::Compiler;
 use crate::driver::parse::Args;
+use crate::driver::policy;
 use crate::driver::probe::Listing;
+use crate::model::Invocation;
 use crate::model::job::{Job, Phase};
 
 /// A job and its place among the jobs of its command. Other steps are named by their index.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Step<J = Job> {
     /// What to run.
-    pub job: Job,
+    pub job: J,
     /// The steps that must succeed first.
     pub needs: Vec<usize>,
     /// The steps that must end first, however they end, because they touch the same files.
@@ -55,13 +57,15 @@ pub struct Plan {
 
 /// What Translate needs besides the bindings and the listing.
 #[derive(Clone, Copy, Debug)]
-pub struct Setting<'a> {
+pub(crate) struct Setting<'a> {
     /// The command's options.
     pub args: &'a Args,
     /// Its compiler.
     pub compiler: &'a Compiler,
     /// The command as a job.
     pub whole: &'a Job,
+    /// What surrounds it.
+    pub invocation: &'a Invocation,
     /// The folder that the listing's temporaries are in.
     pub temp_dir: &'a str,
     /// A number that no other command of the build has, to keep temporaries apart.
@@ -70,10 +74,15 @@ pub struct Setting<'a> {
 
 impl Plan {
     /// Gives each binding the words of its line in `listing`.
-    pub fn new(bindings: &Bindings, listing: Listing, setting: Setting) -> Result<Self, HandOver> {
+    pub(crate) fn new(
+        bindings: &Bindings,
+        listing: Listing,
+        setting: Setting,
+    ) -> Result<Self, HandOver> {
         let mut names = words::TempNames::new(setting.serial);
         let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
         let depfiles = depfiles::share(&mut steps, &mut names);
+        steps.iter_mut().for_each(|step| policy::assign(&mut step.job, setting.invocation));
         order::keep_serial_results(&mut steps);
         let Listing { opening, closing, .. } = listing;
         let whole = setting.whole.clone();
@@ -81,8 +90,8 @@ impl Plan {
     }
 
     /// The plan that leaves `whole` to the real compiler.
-    pub fn handing_over(whole: Job, reason: HandOver) -> Self {
-        let step = Step::new(Job { phase: Phase::Compile, ..whole.clone() }, PathBuf::new());
+    pub(crate) fn handing_over(whole: Job, reason: HandOver) -> Self {
+        let step = Step::whole(&whole);
         Self {
             whole,
             handed_over: Some(reason),
@@ -95,6 +104,17 @@ impl Plan {
 }
 
 impl Step {
+    /// The step in which the real compiler runs the `whole` command.
+    pub(crate) fn whole(whole: &Job) -> Self {
+        Self::new(Job { action: Phase::Compile, ..whole.clone() }, PathBuf::new())
+    }
+
+    /// The same with a job that a build can hold too.
+    pub(crate) fn shared(self) -> Step<Arc<Job>> {
+        let Self { job, needs, after, twins, origin, removes_output, piped } = self;
+        Step { job: Arc::new(job), needs, after, twins, origin, removes_output, piped }
+    }
+
     fn new(job: Job, origin: PathBuf) -> Self {
         let (needs, after, twins) = Default::default();
         Self { job, needs, after, twins, origin, removes_output: false, piped: false }

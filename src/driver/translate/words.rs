@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, Finder};
 
-use super::pipe::ignores_input_name;
 use super::{Setting, Step};
 use crate::driver::HandOver::{self, PlanMismatch};
 use crate::driver::bind::{Binding, Bindings, Destination, Source};
 use crate::driver::compiler::find_program;
+use crate::driver::flags::{Flags, Trust};
 use crate::driver::parse::Opt;
 use crate::driver::probe::Line;
 use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
@@ -105,12 +105,6 @@ impl Translator<'_> {
         let fed = fed && self.results.last().is_some_and(|(_, spelled)| spelled == "-");
         step.piped = piped || fed;
         if fed {
-            // Without line markers or `-g`, debug information would name the assembler's own input.
-            let marked = self.steps.last().is_some_and(|it| !it.job.has("-P"));
-            let debug = self.setting.args.switch(Opt::Debug, Opt::NoDebug) == Some(true);
-            if !ignores_input_name(&words, marked && debug) {
-                return Err(HandOver::TroubleInPipe);
-            }
             words.push("-".into());
         }
         if piped && position_after(&words, &["-o"]).is_none() {
@@ -124,9 +118,24 @@ impl Translator<'_> {
         self.inputs(binding, &words, &mut step, &mut paths)?;
         let typed = |(at, word)| paths.remove(&at).unwrap_or_else(|| self.plain(word));
         step.job.args = words.into_iter().enumerate().map(typed).collect();
+        if fed && !self.ignores_input_name(&step.job) {
+            return Err(HandOver::TroubleInPipe);
+        }
         self.join(&mut step);
         self.steps.push(step);
         Ok(spelled)
+    }
+
+    /// Whether an assembler is known to give the same result from a file as from a pipe.
+    fn ignores_input_name(&self, assembler: &Job) -> bool {
+        let flags = Flags::of(assembler);
+        // Without line markers or `-g`, debug information would name the assembler's own input.
+        let is_marked = self.steps.last().is_some_and(|it| !Flags::of(&it.job).has("-P"));
+        let has_lines =
+            is_marked && self.setting.args.switch(Opt::Debug, Opt::NoDebug) == Some(true);
+        let makes_lines =
+            flags.iter().any(|flag| flag.name == "-g" || flag.name.starts_with("--gdwarf"));
+        flags.trust > Trust::Unknown && (has_lines || !makes_lines)
     }
 
     fn check_tool(&self, tool: Tool, line: &Line) -> Result<(), HandOver> {
@@ -152,16 +161,19 @@ impl Translator<'_> {
         mut env: Vec<(OsString, Option<OsString>)>,
     ) -> Result<Job, HandOver> {
         let cwd = self.setting.whole.cwd.clone();
-        let compiler = self.setting.compiler;
+        let (Setting { compiler, invocation, .. }, mut on_path) = (self.setting, None);
         env.extend_from_slice(&self.setting.whole.env);
         let mut find = |name: &OsStr| {
-            self.programs.entry(name.to_owned()).or_insert_with(|| find_program(name, &cwd)).clone()
+            self.programs
+                .entry(name.to_owned())
+                .or_insert_with(|| find_program(name, &cwd, &invocation.env))
+                .clone()
         };
         if matches!(tool, Tool::Lipo | Tool::Dsymutil) && find("lipo".as_ref()).is_none() {
             let lipo = compiler.real.with_file_name("llvm-lipo").into_os_string();
             match tool {
                 Tool::Lipo if called == "lipo" => called = lipo,
-                Tool::Dsymutil => env.push((crate::engine::LIPO.into(), Some(lipo))),
+                Tool::Dsymutil => on_path = Some(("lipo".into(), lipo.into())),
                 _ => {}
             }
         }
@@ -176,8 +188,15 @@ impl Translator<'_> {
         if foreign && program.canonicalize().ok().as_ref() != Some(&compiler.real) {
             return Err(HandOver::Wrapper);
         }
-        let (args, inputs, outputs) = Default::default();
-        Ok(Job { phase, triple, tool, program, called, args, env, cwd, inputs, outputs })
+        // gcc asks stdin for the terminal's width, and a warm tool's stdin is empty.
+        if self.setting.whole.tool == Tool::GccDriver && invocation.env.get("COLUMNS").is_none() {
+            env.extend(
+                invocation.stdin_width.map(|it| ("COLUMNS".into(), Some(it.to_string().into()))),
+            );
+        }
+        let mut job = Job { called, env, ..Job::new(phase, triple, tool, program, cwd) };
+        job.launch.on_path = on_path;
+        Ok(job)
     }
 
     fn adjust_clang(&self, words: &mut Vec<OsString>, job: &mut Job) -> Result<(), HandOver> {

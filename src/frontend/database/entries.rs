@@ -1,7 +1,7 @@
 //! Reads a JSON compilation database.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -97,7 +97,7 @@ impl TryFrom<Fields> for Checked {
 
 /// Reads the database at `path`, which is absolute, or `compile_commands.json` in that folder.
 /// Entries that do not compile are left out.
-pub fn read(path: &Path) -> Result<Vec<Entry>, BadDatabase> {
+pub fn read(path: &Path, mut warn: impl FnMut(String)) -> Result<Vec<Entry>, BadDatabase> {
     let path = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
     let text = decoded(&path).map_err(|error| BadDatabase::Unreadable(path.clone(), error))?;
     let entries: Vec<Checked> = serde_json::from_slice(&text)
@@ -123,7 +123,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, BadDatabase> {
             Purpose::ObjectAsProgram => {
                 let file = entry.file.display();
                 let cause = "it would write an object in place of a program";
-                let _ = writeln!(io::stderr(), "braid: warning: {file} is left out: {cause}");
+                warn(format!("{file} is left out: {cause}"));
             }
             purpose => kept.push((entry, purpose)),
         }

@@ -6,14 +6,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use normalize_path::NormalizePath;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Control, DfsEvent, depth_first_search};
 
 use super::{BadDatabase, Entry};
 use crate::driver::parse::{Args, Opt, response};
 use crate::driver::pipeline::{Kind, SourceKind, last_phase};
+use crate::driver::text::source::Modules;
+use crate::driver::without_launchers;
 use crate::model::job::Phase;
+use crate::model::paths::{normal, real};
 
 /// An entry in its place.
 #[derive(Clone, Debug)]
@@ -23,20 +25,17 @@ pub(super) struct Placed {
     pub outputs: Vec<PathBuf>,
     /// The places of the entries that must be built first.
     pub waits_for: Vec<usize>,
-    /// Whether the driver would plan it otherwise once those are built.
-    pub plan_is_early: bool,
 }
 
 /// What an entry's words say that it makes and uses.
 #[derive(Default)]
-struct Traffic {
+struct Dependencies {
     outputs: Vec<PathBuf>,
     /// Its inputs, and whatever else might be a precompiled file.
     named: Vec<PathBuf>,
     /// Headers given to `-include`.
     forced: Vec<PathBuf>,
-    exports: Vec<Vec<u8>>,
-    imports: Vec<Vec<u8>>,
+    modules: Modules,
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -76,58 +75,39 @@ fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
     outputs
 }
 
-impl Traffic {
+impl Dependencies {
     fn of(entry: &Entry) -> Self {
-        let (cwd, words) = (&entry.command.cwd, entry.command.without_launchers().1);
+        let (cwd, words) = (&entry.command.cwd, without_launchers(&entry.command).1);
         let words = response::expand(words, cwd, true).unwrap_or_else(|_| words.to_vec());
         let args = Args::parse(words, |_, _| 0);
-        let absolute = |path: &OsStr| cwd.join(path).normalize();
-        let mut traffic = Self::default();
-        traffic.outputs.extend(outputs(&args, &entry.file).iter().map(|it| absolute(it.as_ref())));
-        traffic.named.extend(args.values(Opt::Input).map(absolute));
+        let absolute = |path: &OsStr| normal(cwd, path);
+        let mut dependencies = Self::default();
+        dependencies
+            .outputs
+            .extend(outputs(&args, &entry.file).iter().map(|it| absolute(it.as_ref())));
+        dependencies.named.extend(args.values(Opt::Input).map(absolute));
         if !args.has(Opt::Output) && has_extension(&entry.file, &["h", "hh", "hpp", "hxx"]) {
-            traffic
+            dependencies
                 .outputs
-                .extend([".gch", ".pch"].map(|it| with_ending(&entry.file.normalize(), it)));
+                .extend([".gch", ".pch"].map(|it| with_ending(&normal(cwd, &entry.file), it)));
         }
         let mut modules = args.has(Opt::StopAfterPrecompile);
         for (at, word) in args.words().iter().map(|word| word.as_bytes()).enumerate() {
             let value = OsStr::from_bytes(word.rsplit_once_str("=").map_or(word, |it| it.1));
             modules |= word.starts_with(b"-fmodule") || word.starts_with(b"-fprebuilt-module");
             if word.starts_with(b"-fmodule-output=") {
-                traffic.outputs.push(absolute(value));
+                dependencies.outputs.push(absolute(value));
             } else if has_extension(value.as_ref(), &["pch", "gch", "pcm"]) {
-                traffic.named.push(absolute(value));
+                dependencies.named.push(absolute(value));
             } else if word == b"-include" && (at == 0 || args.words()[at - 1] != "-Xclang") {
-                traffic.forced.extend(args.words().get(at + 1).map(|header| absolute(header)));
+                dependencies.forced.extend(args.words().get(at + 1).map(|header| absolute(header)));
             }
         }
         if modules {
-            traffic.scan_modules(&std::fs::read(&entry.file).unwrap_or_default());
+            // A compiler can find a module by its name alone, so the names have to come from the source.
+            dependencies.modules = Modules::of(&std::fs::read(&entry.file).unwrap_or_default());
         }
-        traffic
-    }
-
-    /// A compiler can find a module by its name alone, so the names have to come from the source.
-    fn scan_modules(&mut self, source: &[u8]) {
-        let mut own = Vec::new();
-        for line in source.lines().filter_map(|line| Some(line.split_once_str(";")?.0)) {
-            let exported = line.trim_ascii().strip_prefix(b"export ");
-            let line = exported.unwrap_or(line).trim_ascii();
-            if let Some(name) = line.strip_prefix(b"module ").map(|name| name.replace(" ", "")) {
-                let provides = exported.is_some() || name.contains(&b':');
-                own = name.split_str(":").next().unwrap_or_default().to_vec();
-                if provides { &mut self.exports } else { &mut self.imports }.push(name);
-            } else if let Some(name) =
-                line.strip_prefix(b"import").map(|name| name.replace(" ", ""))
-            {
-                self.imports.push(if name.starts_with(b":") {
-                    [&own[..], &name].concat()
-                } else {
-                    name
-                });
-            }
-        }
+        dependencies
     }
 }
 
@@ -137,8 +117,8 @@ pub(super) fn place(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Vec<Placed
     let is_new: Vec<_> = entries.iter().map(|entry| seen.insert(&entry.command)).collect();
     let entries: Vec<_> =
         entries.into_iter().zip(is_new).filter_map(|(it, new)| new.then_some(it)).collect();
-    let traffic: Vec<_> = entries.iter().map(Traffic::of).collect();
-    let (needs, early) = needs(&traffic);
+    let dependencies: Vec<_> = entries.iter().map(Dependencies::of).collect();
+    let needs = needs(&dependencies);
 
     let mut order = Vec::new();
     let visit = |event| match event {
@@ -149,42 +129,42 @@ pub(super) fn place(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Vec<Placed
         }
         _ => Control::Continue,
     };
-    let wanted = wanted(&entries, &traffic, files)?.into_iter().map(NodeIndex::new);
+    let wanted = wanted(&entries, &dependencies, files)?.into_iter().map(NodeIndex::new);
     if let Some(node) = depth_first_search(&needs, wanted, visit).break_value() {
         return Err(BadDatabase::Cycle(entries[node.index()].file.clone()));
     }
     let places: HashMap<_, _> = order.iter().enumerate().map(|(place, at)| (*at, place)).collect();
-    let mut entries: Vec<_> = entries.into_iter().zip(traffic).map(Some).collect();
+    let mut entries: Vec<_> = entries.into_iter().zip(dependencies).map(Some).collect();
     let placed = order.iter().filter_map(|&at| {
-        let (entry, Traffic { outputs, .. }) = entries[at].take()?;
+        let (entry, Dependencies { outputs, .. }) = entries[at].take()?;
         let waits_for = needs.neighbors(NodeIndex::new(at)).map(|it| places[&it.index()]).collect();
-        Some(Placed { entry, outputs, waits_for, plan_is_early: early.contains(&at) })
+        Some(Placed { entry, outputs, waits_for })
     });
     Ok(placed.collect())
 }
 
-/// An edge from each entry to those that it needs, and the entries that cannot be planned yet.
-fn needs(traffic: &[Traffic]) -> (DiGraph<(), ()>, HashSet<usize>) {
-    let mut needs: Vec<Vec<usize>> = vec![Vec::new(); traffic.len()];
+/// An edge from each entry to those that it needs.
+fn needs(dependencies: &[Dependencies]) -> DiGraph<(), ()> {
+    let mut needs: Vec<Vec<usize>> = vec![Vec::new(); dependencies.len()];
     let (mut makers, mut exporters) = (HashMap::new(), HashMap::new());
-    for (at, entry) in traffic.iter().enumerate() {
+    for (at, entry) in dependencies.iter().enumerate() {
         // Of two that write one file, the later wins.
         needs[at].extend(entry.outputs.iter().filter_map(|output| makers.insert(&**output, at)));
-        exporters.extend(entry.exports.iter().map(|name| (name, at)));
+        exporters.extend(entry.modules.exports.iter().map(|name| (name, at)));
     }
     // gcc takes `x.h.gch` for `x.h` wherever that is included first, so any entry may need it.
-    let is_implicit = |entry: &Traffic| entry.outputs.iter().any(|it| has_extension(it, &["gch"]));
-    let implicit: Vec<_> = (0..traffic.len()).filter(|at| is_implicit(&traffic[*at])).collect();
-    let mut early = HashSet::new();
+    let is_implicit =
+        |entry: &Dependencies| entry.outputs.iter().any(|it| has_extension(it, &["gch"]));
+    let implicit: Vec<_> =
+        (0..dependencies.len()).filter(|at| is_implicit(&dependencies[*at])).collect();
     let mut graph = DiGraph::new();
-    for (at, (entry, needs)) in traffic.iter().zip(&mut needs).enumerate() {
+    for (entry, needs) in dependencies.iter().zip(&mut needs) {
         needs.extend(entry.named.iter().filter_map(|path| makers.get(&**path)));
-        needs.extend(entry.imports.iter().filter_map(|name| exporters.get(name)));
+        needs.extend(entry.modules.imports.iter().filter_map(|name| exporters.get(name)));
         needs.extend(implicit.iter().filter(|_| !is_implicit(entry)));
         // clang's driver looks for this one itself, and does without if it is not there.
         for path in entry.forced.iter().map(|header| with_ending(header, ".pch")) {
             needs.extend(makers.get(&*path));
-            early.extend((makers.contains_key(&*path) && !path.exists()).then_some(at));
         }
         needs.sort_unstable();
         needs.dedup();
@@ -194,24 +174,23 @@ fn needs(traffic: &[Traffic]) -> (DiGraph<(), ()>, HashSet<usize>) {
         needs.iter().enumerate().flat_map(|(at, needs)| needs.iter().map(move |on| (at, *on)));
     let edges = edges.filter(|(at, on)| at != on);
     graph.extend_with_edges(edges.map(|(at, on)| (NodeIndex::new(at), NodeIndex::new(on))));
-    (graph, early)
+    graph
 }
 
 fn wanted(
     entries: &[Entry],
-    traffic: &[Traffic],
+    dependencies: &[Dependencies],
     files: &[PathBuf],
 ) -> Result<Vec<usize>, BadDatabase> {
     if files.is_empty() {
         return Ok((0..entries.len()).collect());
     }
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.normalize());
     let sources: Vec<_> = entries.iter().map(|entry| real(&entry.file)).collect();
     let mut wanted = Vec::new();
     for file in files {
-        let (source, output, before) = (real(file), file.normalize(), wanted.len());
+        let (source, output, before) = (real(file), normal(file, ""), wanted.len());
         let builds = |at: &usize| {
-            sources[*at].starts_with(&source) || traffic[*at].outputs.contains(&output)
+            sources[*at].starts_with(&source) || dependencies[*at].outputs.contains(&output)
         };
         wanted.extend((0..entries.len()).filter(builds));
         if wanted.len() == before {

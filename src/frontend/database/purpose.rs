@@ -11,6 +11,7 @@ use super::Entry;
 use crate::driver::compiler::is_compiler_name;
 use crate::driver::parse::{Args, Opt};
 use crate::driver::pipeline::Kind;
+use crate::driver::without_launchers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -36,7 +37,7 @@ pub(super) fn needs_shell(words: &[OsString]) -> bool {
 
 impl Purpose {
     pub fn of(entry: &Entry) -> Self {
-        let (program, words) = entry.command.without_launchers();
+        let (program, words) = without_launchers(&entry.command);
         let has = |option: &str| words.iter().any(|word| word == option);
         let kind = Kind::of(&entry.file);
         let is_source = kind.is_some_and(|kind| kind != Kind::Object);

@@ -7,8 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process;
 use std::sync::LazyLock;
-use std::{env, process};
 
 use bstr::ByteSlice;
 use object::elf::FileHeader64;
@@ -20,7 +20,7 @@ use rustix::process::{Resource, getrlimit};
 use super::log::Log;
 use super::reaper::Reaper;
 use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
-use crate::process::launch::Change;
+use crate::model::{Change, Environment};
 
 const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 const NAME: &str = "braid-preload";
@@ -51,24 +51,23 @@ fn share_image() -> io::Result<(File, String)> {
 #[derive(Debug)]
 pub(super) struct Library {
     path: &'static str,
+    /// What its servers start with.
+    pub env: Environment,
     /// The servers that have loaded it.
     pub reaper: Reaper,
 }
 
 impl Library {
-    pub fn new() -> Option<Self> {
+    pub fn new(env: Environment) -> Option<Self> {
         // Never closed: a process that outlives its job would load whatever took the number next.
         static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(share_image);
-        SHARED.as_ref().ok().map(|(_, path)| Self { path, reaper: Reaper::default() })
+        SHARED.as_ref().ok().map(|(_, path)| Self { path, env, reaper: Reaper::default() })
     }
 
     /// The variables that make a process and its children write to `log`, or without one, that
     /// keep the library out of its children. `env` has the changes that come before these.
     pub fn changes(&self, env: &[Change], log: Option<&Log>) -> [Change; 3] {
-        let own = match env.iter().rfind(|(name, _)| name == PRELOAD) {
-            Some((_, value)) => value.clone(),
-            None => env::var_os(PRELOAD),
-        };
+        let own = self.env.after(env, PRELOAD).map(OsStr::to_owned);
         // Coming last, the library sees the calls that the user's own libraries pass on.
         let preload = if log.is_none() {
             own

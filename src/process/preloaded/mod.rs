@@ -23,14 +23,16 @@ use self::pool::Pool;
 use self::server::Start;
 use self::wire::STREAM_STATUS;
 use super::children::Children;
-use super::launch::{self, Change};
+use super::launch;
 use super::{Finished, Observation, Request, Stamp, Unobserved, lock};
+use crate::model::{Change, Environment};
 
 /// Reusing a process leans on details of the architecture, and the tests have run on this one only.
 const CAN_KEEP_WARM: bool = cfg!(target_arch = "x86_64");
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Preloaded {
+    env: Environment,
     /// `None` if the library does not fit.
     tools: Mutex<HashMap<Identity, Option<Arc<Pool>>>>,
     /// Dropped last, since it waits for the servers that the pools hang up on.
@@ -45,12 +47,16 @@ fn identity(program: &Path) -> Option<Identity> {
 }
 
 impl Preloaded {
+    pub fn new(env: Environment) -> Self {
+        Self { env, tools: Mutex::default(), library: OnceLock::new() }
+    }
+
     fn tool(&self, program: &Path) -> Option<(&Library, Arc<Pool>)> {
         let pool =
             |(real, _): &Identity| library::fits(real).then(|| Arc::new(Pool::new(real.clone())));
         let identity = identity(program)?;
         let pool = lock(&self.tools).entry(identity).or_insert_with_key(pool).clone()?;
-        Some((self.library.get_or_init(Library::new).as_ref()?, pool))
+        Some((self.library.get_or_init(|| Library::new(self.env.clone())).as_ref()?, pool))
     }
 
     pub fn fits(&self, program: &Path) -> bool {
@@ -75,15 +81,16 @@ impl Preloaded {
             let (finished, start) = pool.run(request, changes, library, children)?;
             Some((finished, Some(start)))
         };
-        let fresh =
-            |changes: &[Change]| Some((launch::spawn(request, changes, children).ok()?, None));
+        let fresh = |changes: &[Change]| {
+            Some((launch::spawn(request, &self.env, changes, children).ok()?, None))
+        };
         let finished = (request.warm.then(|| attempt(request, library, warm)).flatten())
             .or_else(|| request.observe.then(|| attempt(request, library, fresh))?)?;
         let opened_stream = matches!(finished.observed, Err(Unobserved::OpenedStream));
         if !opened_stream && library.was_refused(&finished.printed.stderr) {
             // The complaint is not the tool's own output, and its later jobs should not run twice.
             lock(&self.tools).extend(identity(&program).map(|identity| (identity, None)));
-            let plain = launch::spawn(request, &request.changes([]), children).ok()?;
+            let plain = launch::spawn(request, &self.env, &request.changes([]), children).ok()?;
             return Some(Finished { observed: Err(Unobserved::HiddenChild), ..plain });
         }
         Some(finished)

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use super::library::Library;
 use super::server::{Server, Start};
+use crate::model::Change;
 use crate::process::children::Children;
-use crate::process::launch::Change;
 use crate::process::{Finished, Request, lock};
 
 #[derive(Debug)]
@@ -58,7 +58,7 @@ impl Pool {
                 continue;
             };
             let start = self.wait_for(&mut server).ok()?;
-            if !start.suits(request) {
+            if !start.suits(request, &library.env) {
                 lock(&self.idle).push(server);
                 return None;
             }

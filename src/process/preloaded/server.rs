@@ -4,9 +4,10 @@ use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{self, ExitStatus};
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,10 +21,11 @@ use super::library::Library;
 use super::log::Log;
 use super::wire::{Answer, MessageHead, SERVE_VARIABLE};
 use crate::model::outcome::Cost;
+use crate::model::{Change, Environment, Streams};
 use crate::process::capture::Capture;
 use crate::process::children::Children;
-use crate::process::launch::{self, Change};
-use crate::process::{Access, Finished, Observation, Request, Streams, Unobserved};
+use crate::process::launch;
+use crate::process::{Access, Finished, Observation, Request, Unobserved};
 
 #[derive(Debug)]
 pub(super) struct Server {
@@ -37,8 +39,8 @@ pub(super) struct Server {
 #[derive(Debug)]
 pub(super) struct Start {
     pub seen: Observation,
-    /// The folder in which they ran, if they used a relative path.
-    folder: Option<PathBuf>,
+    /// Whether they used a relative path, and so might go otherwise in a job's folder.
+    is_relative: bool,
 }
 
 /// A job that a server has taken.
@@ -54,18 +56,18 @@ impl Start {
         let records = log.records().ok()?;
         let seen = decode::observation(&Observation::default(), &records, Path::new(".")).ok()?;
         let writes = |(_, access): &_| matches!(access, &Access::Written | &Access::Updated);
-        let relative = seen.paths.iter().any(|(path, _)| path.is_relative());
-        let folder = relative.then(std::env::current_dir).transpose().ok()?;
-        (!seen.paths.iter().any(writes)).then_some(Self { seen, folder })
+        let is_relative = seen.paths.iter().any(|(path, _)| path.is_relative());
+        (!seen.paths.iter().any(writes)).then_some(Self { seen, is_relative })
     }
 
     /// Whether a process started for `request` would have started in the same way.
-    pub fn suits(&self, request: &Request) -> bool {
+    pub fn suits(&self, request: &Request, env: &Environment) -> bool {
+        let identity = |folder: &Path| folder.metadata().map(|it| (it.dev(), it.ino())).ok();
         let differs = |(name, value): &Change| {
             let by_loader = name.as_bytes().starts_with(b"LD_") || name == "GLIBC_TUNABLES";
-            (by_loader || self.seen.variables.contains(name)) && *value != std::env::var_os(name)
+            (by_loader || self.seen.variables.contains(name)) && value.as_deref() != env.get(name)
         };
-        self.folder.as_ref().is_none_or(|folder| folder == request.cwd)
+        !(self.is_relative && identity(request.cwd) != identity(Path::new(".")))
             && !request.changes([]).iter().any(differs)
     }
 }
@@ -79,7 +81,7 @@ impl Server {
         let mut changes = library.changes(&[], Some(&log)).to_vec();
         changes.push((SERVE_VARIABLE.into(), Some(process::id().to_string().into())));
         // The argument keeps the tool harmless if the library fails to take it over.
-        let mut command = launch::command(program, &changes, writers);
+        let mut command = launch::command(program, &library.env, &changes, writers);
         library.reaper.adopt(command.arg("--version").stdin(OwnedFd::from(theirs)).spawn()?);
         Ok(Self { socket, starting: Some((capture, log)), start: None })
     }
@@ -88,7 +90,7 @@ impl Server {
     pub fn ready(&mut self) -> io::Result<Arc<Start>> {
         if let Some((capture, log)) = self.starting.take() {
             // What a constructor prints, each job would have printed.
-            if capture.collect(Some(self.socket.as_fd()), || false)?.is_empty() {
+            if capture.collect(Some(self.socket.as_fd()), || false)?.0.is_empty() {
                 receive(&self.socket)?;
                 self.start = Start::read(&log).map(Arc::new);
             }
@@ -117,11 +119,12 @@ impl Server {
 
     pub fn finish(&self, job: Running, children: &Children) -> io::Result<Finished> {
         let _listed = children.add(job.pid);
-        let printed = job.capture.collect(Some(self.socket.as_fd()), || false)?;
+        let (printed, spilled) = job.capture.collect(Some(self.socket.as_fd()), || false)?;
         let [status, memory] = receive(&self.socket)?;
         Ok(Finished {
             status: ExitStatus::from_raw(status as i32),
             printed,
+            spilled,
             cost: Cost { time: job.since.elapsed(), memory },
             observed: Err(Unobserved::Unavailable),
             warm: true,

@@ -17,6 +17,7 @@ use tonic::{Code, Request, Response, Status};
 use super::api::capabilities_client::CapabilitiesClient;
 use super::credentials::{self, Headers};
 use super::{Fault, Health, Service, api};
+use crate::model::Environment;
 use crate::remote::{Address, Config};
 
 /// All that a dead server may cost: the name, the connection, TLS and the first answer.
@@ -58,9 +59,10 @@ impl Connection {
     pub(super) async fn open(
         address: &Address,
         config: Config,
+        env: &Environment,
         health: Arc<Health>,
     ) -> Result<Self, Fault> {
-        let headers = Headers::load(&config)?;
+        let headers = Headers::load(&config, env)?;
         let setup = |error: tonic::transport::Error| Fault::Setup(root_cause(&error));
         // Windows so wide that flow control adds no round trips.
         let mut endpoint = Endpoint::from_shared(address.as_http())

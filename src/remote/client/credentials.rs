@@ -7,6 +7,7 @@ use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue, MetadataMap};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use super::Fault;
+use crate::model::Environment;
 use crate::remote::Config;
 
 const VARIABLE: &str = "BRAID_REMOTE_HEADERS";
@@ -16,12 +17,12 @@ const VARIABLE: &str = "BRAID_REMOTE_HEADERS";
 pub(super) struct Headers(Vec<(AsciiMetadataKey, AsciiMetadataValue)>);
 
 impl Headers {
-    pub(super) fn load(config: &Config) -> Result<Self, Fault> {
+    pub(super) fn load(config: &Config, env: &Environment) -> Result<Self, Fault> {
         let mut headers = Self::default();
         if let Some(path) = &config.headers_file {
             headers.parse(&read(path)?, &path.display().to_string())?;
         }
-        if let Some(text) = std::env::var_os(VARIABLE) {
+        if let Some(text) = env.get(VARIABLE) {
             headers.parse(text.as_encoded_bytes(), VARIABLE)?;
         }
         Ok(headers)

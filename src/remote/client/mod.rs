@@ -25,6 +25,7 @@ pub(super) use self::health::{Fault, Health, Service};
 pub(super) use self::results::{StoredResult, Upload};
 pub(super) use self::tree::Tree;
 use super::{Address, Config};
+use crate::model::Environment;
 
 const SHA256: i32 = api::digest_function::Value::Sha256 as i32;
 /// Uploads that hold their blobs in memory at once.
@@ -54,13 +55,14 @@ impl Client {
     pub fn connect(
         address: &Address,
         config: &Config,
+        env: &Environment,
         health: &Arc<Health>,
     ) -> Result<Self, Fault> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Fault::Setup(error.to_string()))?;
         let (runtime, background) = (runtime.handle().clone(), Background(Some(runtime)));
         let connection =
-            runtime.block_on(Connection::open(address, config.clone(), Arc::clone(health)))?;
+            runtime.block_on(Connection::open(address, config.clone(), env, Arc::clone(health)))?;
         Ok(Self {
             connection: Arc::new(connection),
             uploads: Mutex::default(),

@@ -75,12 +75,20 @@ fn an_absolute_file_name_in_the_program_is_never_shared() {
     let lambda =
         "template <class T> int n(T) { return sizeof __PRETTY_FUNCTION__; } int x = n([]{});";
     let map = r#"-ffile-prefix-map="$TOP"=."#;
-    for (cc, map, shared) in
-        [("clang-19", "", false), ("clang-14", map, false), ("clang-19", map, true)]
-    {
+    for (cc, map) in [("clang-19", ""), ("clang-14", map), ("clang-19", map)] {
         let command = format!("{} -x c++ {map} {CMAKE}", cxx(cc));
-        assert_shared(&checkouts(lambda), "/build", &command, shared);
+        assert_shared(&checkouts(lambda), "/build", &command, false);
     }
+}
+
+#[test]
+fn the_ir_decides_whether_clang_shares_cxx_with_absolute_paths() {
+    let sandbox = checkouts("int f(int x) { assert(x); return A; }");
+    let command = format!(r#"clang++-19 -x c++ -g -ffile-prefix-map="$TOP"=. {CMAKE}"#);
+    build(&sandbox, 0, "/build", &command);
+    let jobs = build(&sandbox, 1, "/build", &command).report.jobs;
+    let outcomes: Vec<_> = jobs.iter().map(|job| (&*job.action, &*job.outcome)).collect();
+    assert_eq!(outcomes, [("compile", "ran"), ("backend", "cached")]);
 }
 
 #[test]

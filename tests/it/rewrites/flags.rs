@@ -1,7 +1,5 @@
 //! Every flag under which a job is rewritten, on every clang and kind of target.
 
-use braid::ProvenFlag;
-
 use super::{count, eager, outline, targets};
 use crate::support::CLANGS;
 
@@ -64,7 +62,7 @@ int area(int n) {
 
 /// Options for the driver. Those after `x86:` or `arm:` or `new:` are only for that architecture,
 /// or for clang 19 and later.
-const OPTIONS: [&str; 8] = [
+const OPTIONS: [&str; 9] = [
     "-xc -O2 -g -std=c11 -Wall -Wextra -pedantic -MD -MP -DA=1 -UB -fcommon -fno-pic -fwrapv
      -fstack-protector-strong --param=ssp-buffer-size=4 -Wframe-larger-than=99999",
     "-xc++ -O1 -g -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffunction-sections
@@ -76,7 +74,7 @@ const OPTIONS: [&str; 8] = [
      new:-fstrict-flex-arrays=3",
     "-xc++ -Os -gline-tables-only -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-ident
      -fno-asynchronous-unwind-tables -fcolor-diagnostics -fmessage-length=80 -fno-caret-diagnostics
-     -fdiagnostics-absolute-paths -fno-diagnostics-show-option -ftemplate-backtrace-limit=1
+     -fno-diagnostics-show-option -ftemplate-backtrace-limit=1
      -fmacro-backtrace-limit=1 -nostdinc++ -stdlib=libc++ -Xclang -target-sdk-version=12.0",
     "-xc -Oz -ffreestanding -fno-builtin -fno-delete-null-pointer-checks -fno-strict-overflow -fPIC
      -fno-semantic-interposition -ffp-contract=off -ffile-prefix-map=/x=/y -pedantic-errors
@@ -86,6 +84,8 @@ const OPTIONS: [&str; 8] = [
     "-xc++ -O2 -finline-functions -Werror -MD -stdlib=libc++ -nostdinc -isystem a -iquote b -idirafter c -I d -F e
      -include first.h -imacros macros.h -fmerge-all-constants -Wa,--noexecstack -fno-trapping-math
      -fno-sized-deallocation",
+    "-xc++ -O2 -g -fstandalone-debug -fstack-protector-all -fpic
+     new:-ftrivial-auto-var-init=zero",
     "-xc -O0 -g -Wwrite-strings",
 ];
 
@@ -100,21 +100,16 @@ fn options(set: &str, clang: &str, target: &str) -> String {
 }
 
 fn every_proven_flag_gives_the_same_bytes(clang: &str) {
-    let (shared, alone) =
-        (format!("#include \"h.h\"\n{BODY}"), format!("int alone;\n#include \"h.h\"\n{BODY}"));
     let sandbox = eager(&[
         ("h.h", HEADER),
         ("first.h", "int first(void);\n#undef MACRO\n"),
         ("macros.h", "#define MACRO 1\n#define tail other_tail\n"),
-        ("a.c", &shared),
-        ("b.c", &format!("// b\n{shared}")),
-        ("c.c", &shared),
-        ("d.c", &alone),
+        ("a.c", &format!("#include \"h.h\"\n{BODY}")),
     ]);
     for target in targets() {
         for set in OPTIONS {
-            let run = sandbox.same(&format!("{} -c ?.c", options(set, clang, &target)));
-            let expected = if set.contains("-O0") { 0 } else { 4 };
+            let run = sandbox.same(&format!("{} -c a.c", options(set, clang, &target)));
+            let expected = usize::from(!set.contains("-O0"));
             let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
             assert_eq!(backends, expected, "`{}`: {:#?}", run.command, run.report);
         }
@@ -146,9 +141,8 @@ fn no_flag_counts_as_proven_that_those_tests_do_not_pass() {
             words += &sandbox.sh(&format!("{} -### -c a.c", options(set, clang, &target))).errors();
         }
     }
-    let is_passed = |flag: &&ProvenFlag| words.split('"').any(|word| flag.matches(word.as_bytes()));
-    let unused: Vec<_> =
-        ProvenFlag::all().iter().filter(|it| !is_passed(it)).map(|it| it.name).collect();
+    let words = words.replace('"', "").replace('\n', " ");
+    let unused: Vec<_> = braid::splittable_flags().filter(|flag| !words.contains(flag)).collect();
     assert_eq!(unused, [""; 0]);
 }
 

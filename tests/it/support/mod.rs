@@ -6,6 +6,6 @@ mod tools;
 mod waiting;
 
 pub use run::{Report, Run};
-pub use sandbox::Sandbox;
+pub use sandbox::{Sandbox, runner};
 pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, quote, tool, without_privileges};
 pub use waiting::{wait_for_group, wait_until};

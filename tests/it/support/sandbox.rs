@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use braid::process::{Request, Streams};
+use braid::process::{Inherited, Request, Runner, Streams};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -92,9 +92,19 @@ impl Sandbox {
 
     /// A request to run a program in the project, warm and observed.
     pub fn request<'a>(&'a self, program: &'a Path, argv: &'a [OsString]) -> Request<'a> {
-        let (cwd, temp_dir) = (&*self.project, &*self.temporaries);
-        let streams = Streams::default();
-        Request { program, argv, cwd, env: &[], temp_dir, streams, warm: true, observe: true }
+        let (cwd, temp_dir) = (&*self.project, Some(&*self.temporaries));
+        let (streams, inherited) = (Streams::default(), Inherited::default());
+        Request {
+            program,
+            argv,
+            cwd,
+            env: &[],
+            temp_dir,
+            streams,
+            inherited,
+            warm: true,
+            observe: true,
+        }
     }
 
     /// Runs a line as it is. If it starts Braid, the result has the report of the last such run.
@@ -213,4 +223,9 @@ impl Sandbox {
         };
         self.entries().filter(|entry| entry.file_type().is_file()).map(describe).collect()
     }
+}
+
+/// A runner in the tests' own environment.
+pub fn runner(warm: bool) -> Runner {
+    Runner::new(warm, std::env::vars_os().collect())
 }

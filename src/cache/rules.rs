@@ -1,0 +1,85 @@
+//! The questions about tools that the cache has to ask, mostly after a miss.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
+
+use super::{Digest, NotStored};
+use crate::model::job::Job;
+use crate::model::paths::Relocation;
+use crate::process::Launcher;
+
+/// What a job that cannot be observed will work from.
+pub struct Preview {
+    /// The text that its tool will compile.
+    pub text: Vec<u8>,
+    /// What else came of making that text.
+    pub by_products: Vec<Vec<u8>>,
+    /// Every path that may name a file which the job reads.
+    pub paths: BTreeSet<BString>,
+    /// The files that its tool is made of.
+    pub code: Vec<PathBuf>,
+    /// The variables that can reach the result without showing in the text.
+    pub variables: Vec<&'static str>,
+}
+
+/// What is known of the tools that jobs run.
+pub trait ToolRules: Send + Sync {
+    /// Refuses a job whose command line shows that no two runs of it are alike.
+    fn admit(&self, job: &Job) -> Result<(), NotStored>;
+
+    /// Refuses an answer that depends on more than can be observed. `read` yields the variables'
+    /// values and the files that the tool read, and `printed` is the answer.
+    fn admit_answer(
+        &self,
+        read: &mut dyn Iterator<Item = Vec<u8>>,
+        printed: &[u8],
+    ) -> Result<(), NotStored>;
+
+    /// Whether source text may ask for the times of files to be compared.
+    fn compares_times(&self, source: &[u8]) -> bool;
+
+    /// A digest of those parts of `input` that can reach a result.
+    fn reduce(&self, input: &[u8]) -> Option<Digest>;
+
+    /// The variables that only shape messages.
+    fn display_variables(&self) -> &'static [&'static str];
+
+    /// Finds out what `job` will read, without observation.
+    fn preview(&self, job: &Job, cx: &Launcher) -> Result<Preview, NotStored>;
+
+    /// A job that reads the sources of `job` and does little else.
+    fn scanning(&self, job: &Job, cx: &Launcher) -> Option<Job>;
+
+    /// Whether the tool could reach `path` by itself, and so would go there from any checkout.
+    fn is_toolchain(&self, job: &Job, path: &Path) -> bool;
+
+    /// Whether `name` is a file that `job` may write besides its declared outputs.
+    fn is_side_output(&self, job: &Job, name: &[u8]) -> bool;
+
+    /// The folders that may differ between two runs of `job` with one result, in a fixed order.
+    fn roots(&self, job: &Job) -> Vec<BString>;
+
+    /// The parts of the names of `roots` that can reach the result all the same.
+    fn remainders<'a>(&self, job: &Job, roots: &'a [BString]) -> Vec<Option<&'a [u8]>>;
+
+    /// Whether `job` reaches the files that it reads by way of `root`.
+    fn reads_through(&self, job: &Job, root: &dyn Fn(&Path) -> bool) -> bool;
+
+    /// `job` as it would be in another checkout.
+    fn moved(&self, job: &Job, relocation: &Relocation) -> Job;
+
+    /// What `job` would print, given what it printed in another checkout.
+    fn moved_messages(&self, job: &Job, relocation: &Relocation, text: &[u8]) -> Option<BString>;
+
+    /// Checks that `job` reads just the files in `read`, as it did in another checkout, and that
+    /// their paths cannot reach its main output. Gives its other outputs if they differ here.
+    fn confirm_move(
+        &self,
+        job: &Job,
+        relocation: &Relocation,
+        read: &[&[u8]],
+        cx: &Launcher,
+    ) -> Option<Vec<Vec<u8>>>;
+}

@@ -1,0 +1,234 @@
+//! What the cache and the executor are told of each job, worked out from its tool and its flags.
+
+mod admission;
+mod checkouts;
+mod preprocess;
+mod roots;
+
+use std::path::Path;
+use std::time::Duration;
+
+use bstr::{BString, ByteSlice};
+
+use super::flags::{Flags, Role, Trust};
+use super::rewrite::bitcode::Module;
+use super::text::{diagnostics, source};
+use crate::cache::{Digest, NotStored, Preview, ToolRules};
+use crate::model::job::{Job, Phase, Tool, Triple};
+use crate::model::paths::{Relocation, as_path, bytes_of};
+use crate::model::{CachePolicy, Caching, Inherited, Invocation, LaunchPolicy, Omission};
+use crate::model::{OutputNames, Sharing, Times, Warmth};
+use crate::process::Launcher;
+
+/// Fills in the policies of a job whose words are final.
+pub(crate) fn assign(job: &mut Job, invocation: &Invocation) {
+    let flags = Flags::of(job);
+    (job.action, job.cache, job.launch) =
+        (action(&flags), cache_policy(&flags), launch_policy(job, invocation));
+}
+
+fn action(flags: &Flags) -> Phase {
+    let makes_code = matches!(flags.job.phase, Phase::Backend | Phase::Assemble);
+    match flags.job.tool {
+        Tool::Clang if makes_code && flags.value("-x") == Some(b"ir") => Phase::Backend,
+        Tool::Clang | Tool::Gcc if makes_code => Phase::Compile,
+        _ => flags.job.phase,
+    }
+}
+
+/// Whether the target's objects hold neither their own name nor a hash of the source's path.
+fn is_plain_target(triple: &Triple) -> bool {
+    let systems = ["linux", "bsd", "-none-", "-elf", "-eabi", "wasm"];
+    // gcc's triple is unknown if its banner is translated.
+    triple.is_apple()
+        || triple.as_str() == "unknown"
+        || systems.iter().any(|it| triple.as_str().contains(it))
+}
+
+fn cache_policy(flags: &Flags) -> CachePolicy {
+    let Flags { job, trust, .. } = *flags;
+    let is_compiler = matches!(job.tool, Tool::Clang | Tool::Gcc);
+    let translates = is_compiler || matches!(job.tool, Tool::ClangAs | Tool::Assembler);
+    let makes_code = matches!(job.phase, Phase::Compile | Phase::Backend | Phase::Assemble);
+    let is_nameless =
+        translates && makes_code && trust >= Trust::Nameless && is_plain_target(&job.triple);
+    let omissions = flags.iter().filter(|_| is_nameless).filter_map(|flag| match flag.role {
+        Role::OutputName | Role::OutputFolder => Some((flag, Omission::Name)),
+        Role::Display => Some((flag, Omission::Display)),
+        _ => None,
+    });
+    // Assembling or joining slices is quicker than a round trip.
+    let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
+    CachePolicy {
+        caching: if job.tool.is_driver() { Caching::Answer } else { Caching::Result },
+        // Under 0, clang's objects may come from a precompiled header of Braid's own, and a
+        // driver's answers may name a folder of temporaries that is gone.
+        revision: u8::from(job.tool == Tool::Clang || job.tool.is_driver()),
+        output_names: match job.tool {
+            _ if is_nameless => OutputNames::Omitted,
+            // A Mach-O signature holds the file's name.
+            Tool::Linker => OutputNames::AllKeyed,
+            _ => OutputNames::Keyed,
+        },
+        omitted: omissions
+            .flat_map(|(it, why)| (it.first..=it.last).map(move |at| (at, why)))
+            .collect(),
+        reduces_input: false,
+        times: match job.tool {
+            _ if translates && trust == Trust::Unknown => Times::All,
+            Tool::Clang => clang_times(flags),
+            Tool::Linker if job.triple.is_apple() => Times::InOutput,
+            _ => Times::None,
+        },
+        reads_source: is_compiler,
+        merges_copies: job.tool == Tool::Gcc,
+        is_join: job.phase.is_join(),
+        is_output_opaque: matches!(job.phase, Phase::Backend | Phase::Assemble),
+        sharing: match job.phase {
+            _ if job.tool.is_driver() => Sharing::Local,
+            _ if is_first && is_compiler && makes_code => Sharing::Execution,
+            Phase::Link => Sharing::Results,
+            _ if is_first => Sharing::Results,
+            _ => Sharing::Local,
+        },
+    }
+}
+
+/// A precompiled header or module records the times of its sources, and its users compare them.
+fn clang_times(flags: &Flags) -> Times {
+    let precompiles = flags.job.phase == Phase::Precompile || flags.has("-fmodule-output=");
+    if precompiles && !flags.has("-fno-pch-timestamp") {
+        Times::All
+    } else if flags.has_role(Role::Precompiled) {
+        // Nothing records the time of the precompiled header that is loaded first.
+        Times::Queried { except: flags.value("-include-pch").map(|it| as_path(it).into()) }
+    } else {
+        Times::None
+    }
+}
+
+fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
+    let name = bytes_of(job.program.file_name().unwrap_or_default());
+    let is_llvm = name.contains_str("lld") || name.starts_with(b"llvm-") || name == b"dsymutil";
+    let mut values = job.env.iter().filter_map(|(_, value)| value.as_deref()).chain(job.texts());
+    let (base_ms, ns_per_byte) = match job.tool {
+        // Jobs that print their results run in order, so that few results wait to be printed.
+        _ if job.outputs.is_empty() && job.phase == Phase::Preprocess => (5, 0),
+        Tool::Clang | Tool::Gcc if job.phase != Phase::Preprocess => (15, 4000),
+        Tool::Linker | Tool::Dsymutil => (30, 0),
+        _ => (5, 100),
+    };
+    LaunchPolicy {
+        warmth: match job.tool {
+            Tool::ClangDriver | Tool::Clang | Tool::ClangAs => Warmth::Always,
+            Tool::Gcc | Tool::Assembler => Warmth::IfFrequent,
+            _ if is_llvm => Warmth::IfEarly,
+            _ => Warmth::Never,
+        },
+        has_private_temp_dir: true,
+        // A driver must get the words themselves.
+        words_before_response_file: match job.tool {
+            Tool::Clang => Some(2),
+            Tool::Linker | Tool::Gcc => Some(1),
+            _ => None,
+        },
+        wants_jobserver: job.tool == Tool::Linker
+            && values.any(|value| bytes_of(value).contains_str("-flto=jobserver")),
+        on_path: job.launch.on_path.clone(),
+        inherited: Inherited {
+            stdin: invocation.owns_streams && !job.tool.is_driver(),
+            ..Inherited::default()
+        },
+        base_time: Duration::from_millis(base_ms),
+        time_per_byte: Duration::from_nanos(ns_per_byte),
+    }
+}
+
+/// Answers the cache's questions about clang, gcc and their tools.
+pub(crate) struct CompilerRules;
+
+impl ToolRules for CompilerRules {
+    fn admit(&self, job: &Job) -> Result<(), NotStored> {
+        admission::admit(job)
+    }
+
+    fn admit_answer(
+        &self,
+        read: &mut dyn Iterator<Item = Vec<u8>>,
+        printed: &[u8],
+    ) -> Result<(), NotStored> {
+        admission::admit_probe(read, printed)
+    }
+
+    fn compares_times(&self, text: &[u8]) -> bool {
+        source::compares_times(text)
+    }
+
+    fn reduce(&self, bitcode: &[u8]) -> Option<Digest> {
+        Module::read(bitcode).map(|module| module.digest())
+    }
+
+    fn display_variables(&self) -> &'static [&'static str] {
+        &[
+            "TERM",
+            "COLORTERM",
+            "COLUMNS",
+            "LINES",
+            "NO_COLOR",
+            "GCC_COLORS",
+            "GCC_URLS",
+            "TERM_URLS",
+            "GCC_EXTRA_DIAGNOSTIC_OUTPUT",
+        ]
+    }
+
+    fn preview(&self, job: &Job, cx: &Launcher) -> Result<Preview, NotStored> {
+        preprocess::preview(&Flags::of(job), cx)
+    }
+
+    fn scanning(&self, job: &Job, cx: &Launcher) -> Option<Job> {
+        preprocess::job(&Flags::of(job), cx).ok().flatten()
+    }
+
+    fn is_toolchain(&self, job: &Job, path: &Path) -> bool {
+        roots::is_toolchain(job, path)
+    }
+
+    fn is_side_output(&self, job: &Job, name: &[u8]) -> bool {
+        admission::is_side_output(&Flags::of(job), name)
+    }
+
+    fn roots(&self, job: &Job) -> Vec<BString> {
+        roots::movable(&Flags::of(job))
+    }
+
+    fn remainders<'a>(&self, job: &Job, roots: &'a [BString]) -> Vec<Option<&'a [u8]>> {
+        roots::remainders(&Flags::of(job), roots)
+    }
+
+    fn reads_through(&self, job: &Job, root: &dyn Fn(&Path) -> bool) -> bool {
+        roots::paths(&Flags::of(job)).any(|it| it.is_read() && root(as_path(it.path)))
+    }
+
+    fn moved(&self, job: &Job, relocation: &Relocation) -> Job {
+        roots::moved(&Flags::of(job), relocation)
+    }
+
+    fn moved_messages(&self, job: &Job, relocation: &Relocation, text: &[u8]) -> Option<BString> {
+        // Where lines are wrapped, the length of a name decides where.
+        let wraps = Flags::of(job).value("-fmessage-length=").is_some_and(|width| width != b"0");
+        let is_literal = text.is_empty() || checkouts::are_never_escaped(relocation);
+        diagnostics::relocate(text, relocation)
+            .filter(|moved| is_literal && (!wraps || moved == text))
+    }
+
+    fn confirm_move(
+        &self,
+        job: &Job,
+        relocation: &Relocation,
+        read: &[&[u8]],
+        cx: &Launcher,
+    ) -> Option<Vec<Vec<u8>>> {
+        checkouts::confirm(&Flags::of(job), relocation, read, cx)
+    }
+}

@@ -1,0 +1,150 @@
+//! Early cutoff: a compile becomes a front end and a backend, which an unchanged IR finds cached.
+
+use std::path::Path;
+
+use rustix::fs::Access as Permission;
+
+use super::bitcode::Module;
+use super::numbering;
+use crate::driver::flags::{Flags, Role, Trust};
+use crate::driver::text::{diagnostics, source};
+use crate::execute::{JobResult, Position, Shortcut, Verdict};
+use crate::model::job::{File, Job, Phase, Tool, Word};
+use crate::model::outcome::Outcome;
+use crate::model::paths::bytes_of;
+use crate::model::{Caching, Sharing};
+use crate::process::Launcher;
+
+/// The releases of clang that the tests run, and the two that lie between 19 and 22.
+const RELEASES: [u32; 5] = [14, 19, 20, 21, 22];
+/// A C source of fewer bytes compiles so quickly that a second process is a noticeable part of it.
+const QUICK_C_SOURCE: usize = 16 << 10;
+
+struct Split {
+    /// The front end and the backend.
+    jobs: [Job; 2],
+    outputs: Vec<File>,
+}
+
+/// The split of `job`, if that is safe and there is enough to skip. `is_wary` is for a job that has
+/// never run and has no others to share a warm compiler with.
+pub(crate) fn shortcut(
+    job: &Job,
+    is_wary: bool,
+    position: Position,
+    cx: &Launcher,
+) -> Option<Box<dyn Shortcut>> {
+    let ([File::Named(path)], Tool::Clang) = (&job.inputs[..], job.tool) else { return None };
+    let flags = Flags::of(job);
+    let is_tested = ["x86_64", "aarch64", "arm64"].contains(&job.triple.arch())
+        && (job.triple.is_apple() || job.triple.as_str().contains("-linux"))
+        && RELEASES.contains(&flags.clang_release()?);
+    let optimises = flags.value("-O")? != b"0";
+    let mut written = flags.iter().filter(|flag| matches!(flag.role, Role::Output | Role::Depfile));
+    let is_declared =
+        flags.has("-o") && written.all(|it| matches!(flags.words(it), [_, Word::Output(_)]));
+    if flags.trust != Trust::Splittable
+        || !flags.has("-emit-obj")
+        || !is_tested
+        || !optimises
+        || !is_declared
+        || !has_plain_files(job)
+    {
+        return None;
+    }
+    let text = std::fs::read(job.cwd.join(path)).ok()?;
+    let is_quick = flags.value("-x")? == b"c" && text.len() < QUICK_C_SOURCE;
+    // With two, the split would have to be done over: see `numbering`.
+    if source::constant_printfs(&text) > 1 || is_wary && is_quick {
+        return None;
+    }
+
+    // A name that is the same from build to build gives the backend a history.
+    let (stem, Position { command, step }) = (path.file_stem()?.to_string_lossy(), position);
+    let temp = |ending| File::Temp(format!("{stem:.48}-{command}-{step}.{ending}").into());
+    let texts =
+        |words: &[&str]| words.iter().map(|word| Word::Text(word.into())).collect::<Vec<_>>();
+    let words = |keep: fn(Role) -> bool| {
+        let kept = flags.iter().filter(|flag| keep(flag.role) && flag.name != "-emit-obj");
+        kept.flat_map(|flag| flags.words(flag)).cloned().collect::<Vec<_>>()
+    };
+    // The order of uses steers the optimiser, and bitcode drops it unless asked.
+    let to_bitcode = texts(&["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"]);
+    let depfile = job.outputs.get(1).map(|_| temp("rule"));
+    let mut front = Job {
+        phase: Phase::Compile,
+        args: [words(|_| true), to_bitcode].concat(),
+        outputs: [temp("bitcode")].into_iter().chain(depfile.clone()).collect(),
+        ..job.clone()
+    };
+    // Its key has no macro, search path or warning in it. Without the last it also hides nothing.
+    let code = words(|role| {
+        matches!(role, Role::Code | Role::DebugFolder | Role::Map { debug_info: true, .. })
+    });
+    let files = vec![Word::Output(0), Word::Input(0)];
+    let mut backend = Job {
+        phase: Phase::Backend,
+        args: [code, texts(&["-emit-obj", "-x", "ir", "-o"]), files].concat(),
+        inputs: vec![temp("bitcode")],
+        outputs: vec![temp("object")],
+        ..job.clone()
+    };
+    for job in [&mut front, &mut backend] {
+        crate::driver::policy::assign(job, &cx.invocation);
+        (job.cache.sharing, job.cache.is_output_opaque) = (Sharing::Local, false);
+    }
+    // The source is what has changed, so the front end is never worth an entry of its own.
+    (front.cache.caching, backend.cache.reduces_input) = (Caching::Facts, true);
+    let outputs = [temp("object")].into_iter().chain(depfile).collect();
+    Some(Box::new(Split { jobs: [front, backend], outputs }))
+}
+
+/// Whether the outputs can simply be replaced. One that cannot be opened stops the plain job before
+/// it says anything else.
+fn has_plain_files(job: &Job) -> bool {
+    let permits = |path: &Path| rustix::fs::access(path, Permission::WRITE_OK).is_ok();
+    job.named_outputs().map(|name| job.cwd.join(name)).all(|path| {
+        let is_plain = path.symlink_metadata().map_or(true, |old| old.is_file() && permits(&path));
+        is_plain && path.parent().is_some_and(|folder| folder.is_dir() && permits(folder))
+    })
+}
+
+impl Shortcut for Split {
+    fn jobs(&self) -> &[Job] {
+        &self.jobs
+    }
+
+    fn outputs(&self) -> &[File] {
+        &self.outputs
+    }
+
+    fn judge(&self, results: &[JobResult], cx: &Launcher) -> Verdict {
+        let [front, backend] = &self.jobs;
+        let trouble = |job: &Job| {
+            Verdict::Refuse(format!("its {} job printed something or failed", job.action.name()))
+        };
+        let said = &results[0].printed.stderr;
+        let mut said = diagnostics::read(said, bytes_of(front.inputs[0].name()));
+        if results[0].outcome == Outcome::Failed {
+            // After an error in the source, clang writes no bitcode and runs no backend.
+            let is_the_sources =
+                results[0].code() == Some(1) && said.any(|it| it.is_error && it.is_in_source);
+            return if is_the_sources { Verdict::Fail } else { trouble(front) };
+        }
+        if results.get(1).is_none_or(|it| it.outcome == Outcome::Failed || !it.printed.is_empty()) {
+            return trouble(backend);
+        }
+        let read =
+            |file| cx.scratch.locate(backend, file).and_then(std::fs::read).unwrap_or_default();
+        let (object, bitcode) = (read(&backend.outputs[0]), read(&backend.inputs[0]));
+        let Some(module) = Module::read(&bitcode) else { return trouble(front) };
+        // Writing bitcode parses file-scope assembly, and knows less then than the backend does.
+        if module.has_assembly && said.any(|it| !it.is_in_source) {
+            trouble(front)
+        } else if numbering::is_unaffected(&object, &module.globals()) == Some(true) {
+            Verdict::Accept
+        } else {
+            Verdict::Refuse("the optimiser would number its own symbols otherwise".into())
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The one path of a job: from lookup, past the server, to run and store.
+//!
+//! Each stage needs other resources, so the job goes back to the scheduler between two.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+
+use super::shortcut::{self, StandIns};
+use super::{Executor, JobResult, verify};
+use crate::cache::{Cache, Hit, Miss};
+use crate::model::job::Job;
+use crate::model::outcome::Outcome;
+use crate::model::{Caching, Sharing, Warmth};
+use crate::process::Start;
+use crate::remote::Inputs;
+
+/// What happens next to a job.
+pub(super) enum Stage {
+    Lookup,
+    /// Asks the server. A wave of these shares its round trips.
+    Fetch(Box<Miss>),
+    /// Takes what the server had.
+    Fetched(Box<Miss>, Option<Hit>),
+    /// Finds what a worker needs.
+    Scan(Box<Miss>),
+    Dispatch(Box<Miss>, Inputs),
+    /// Runs the tool here. Without a miss, nothing is stored.
+    Run(Option<Box<Miss>>),
+    /// Takes the result of the jobs that stood in for it.
+    Commit(Option<Box<Miss>>, Box<StandIns>),
+    /// Runs the tool afresh and plainly, to compare it with this result.
+    Verify(Box<JobResult>),
+}
+
+/// What the coordinator has decided for a job.
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    pub warm: bool,
+    /// Whether it stands in for another job, which is the one to be stored and verified.
+    pub is_stand_in: bool,
+    /// Whether it goes through the build's own memo, there being no cache.
+    pub is_memoised: bool,
+    /// Jobs whose restored results will not do for it, should it have to run.
+    pub reruns: Vec<Arc<Job>>,
+}
+
+pub(super) type Progress = ControlFlow<JobResult, Stage>;
+
+/// Takes `job` one stage further.
+pub(super) fn advance(executor: &Executor, job: &Job, stage: Stage, options: &Options) -> Progress {
+    let (cx, remote) = (&executor.launcher, executor.remote.as_deref());
+    let cache = if options.is_memoised { executor.memo() } else { executor.cache.as_ref() };
+    let is_verified =
+        executor.settings.verify && !options.is_stand_in && job.cache.caching == Caching::Result;
+    let conclude = |result| {
+        if is_verified { Continue(Stage::Verify(Box::new(result))) } else { Break(result) }
+    };
+    let restore = |cache: &Cache, hit: Hit, outcome| {
+        let footprint = (options.is_stand_in || is_verified).then(|| hit.footprint());
+        let mut result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
+        result.footprint = footprint.map_or(result.footprint, Ok);
+        Ok::<_, Box<Miss>>(result)
+    };
+    let publish =
+        |miss: &Miss| remote.zip(cache).map(|(remote, cache)| remote.publish(cache, job, miss, cx));
+    let run_after = |miss| Continue(Stage::Run(Some(miss)));
+
+    match (stage, cache, remote) {
+        (Stage::Lookup, Some(cache), _)
+            if matches!(job.cache.caching, Caching::Answer | Caching::Result) =>
+        {
+            match cache.lookup(job, cx).and_then(|hit| restore(cache, hit, Outcome::Cached)) {
+                Ok(result) => conclude(result),
+                Err(miss) if remote.is_some() && job.cache.sharing > Sharing::Local => {
+                    Continue(Stage::Fetch(miss))
+                }
+                Err(miss) => run_after(miss),
+            }
+        }
+        (Stage::Lookup, ..) => Continue(Stage::Run(None)),
+        (Stage::Fetch(miss), Some(cache), Some(remote)) => {
+            let hit = remote.fetch(cache, &[(job, &miss)], cx).pop().flatten();
+            Continue(Stage::Fetched(miss, hit))
+        }
+        (Stage::Fetched(miss, Some(hit)), Some(cache), _) => {
+            restore(cache, hit, Outcome::Remote).map_or_else(|_| run_after(miss), conclude)
+        }
+        (Stage::Scan(miss), Some(cache), Some(remote)) => match remote.scan(cache, job, cx) {
+            Some(inputs) => Continue(Stage::Dispatch(miss, inputs)),
+            None => run_after(miss),
+        },
+        (Stage::Dispatch(miss, inputs), Some(cache), Some(remote)) => {
+            let hit = remote.execute(cache, (job, &miss), inputs, cx);
+            let Some(Ok(result)) = hit.map(|hit| restore(cache, hit, Outcome::Remote)) else {
+                return run_after(miss);
+            };
+            publish(&miss);
+            conclude(JobResult { reason: Some(miss.reason), ..result })
+        }
+        (
+            Stage::Fetch(miss)
+            | Stage::Fetched(miss, _)
+            | Stage::Scan(miss)
+            | Stage::Dispatch(miss, _),
+            ..,
+        ) => run_after(miss),
+        (Stage::Run(miss), ..) => {
+            let reruns = options
+                .reruns
+                .iter()
+                .map(|earlier| afresh(executor, earlier, "a later job needs it"));
+            if let Some(failure) = reruns.into_iter().find(|it| it.outcome == Outcome::Failed) {
+                return Break(failure);
+            }
+            // The reruns have changed its inputs.
+            let miss = if options.reruns.is_empty() {
+                miss
+            } else {
+                miss.and_then(|it| decline(executor, job, &it.reason))
+            };
+            let observe = job.cache.caching == Caching::Facts
+                || miss.as_ref().is_some_and(|it| it.is_observed());
+            let finished = cx.run(job, Start { warm: options.warm, observe, piped: false });
+            let was_warm = finished.as_ref().is_ok_and(|finished| finished.warm);
+            let success = finished.as_ref().ok().filter(|finished| finished.status.success());
+            let footprint = cache.zip(success).and_then(|(cache, finished)| match &miss {
+                Some(miss) => {
+                    Some(cache.store(job, miss, finished, cx).inspect(|_| _ = publish(miss)))
+                }
+                None => observe.then(|| cache.footprint(job, finished, cx)),
+            });
+            if footprint.is_none() && job.cache.caching != Caching::Answer {
+                cache.inspect(|cache| cache.forget_stamps());
+            }
+            let mut result = JobResult::of_run(finished);
+            result.footprint = footprint
+                .inspect(|it| {
+                    result.not_stored =
+                        miss.as_ref().and(it.as_ref().err()).map(ToString::to_string)
+                })
+                .unwrap_or(result.footprint);
+            result.reason = miss.map(|miss| miss.reason);
+            // A job that could not be stored may not bear being run twice.
+            if was_warm && result.footprint.is_ok() { conclude(result) } else { Break(result) }
+        }
+        (Stage::Commit(mut miss, stand_ins), ..) => match shortcut::commit(job, *stand_ins, cx) {
+            Ok((mut result, parts)) if result.outcome != Outcome::Failed => {
+                if let Some((cache, miss)) = cache.zip(miss.as_deref()) {
+                    result.footprint =
+                        cache.store_combined(job, miss, &parts, (&result.printed, result.cost), cx);
+                    result.not_stored = result
+                        .footprint
+                        .as_ref()
+                        .map(|_| publish(miss))
+                        .err()
+                        .map(ToString::to_string);
+                }
+                conclude(result)
+            }
+            Ok((failure, _)) => {
+                cache.inspect(|cache| cache.forget_stamps());
+                conclude(failure)
+            }
+            Err(refusal) => {
+                miss.iter_mut()
+                    .for_each(|miss| miss.reason += &format!("; compiled plainly: {refusal}"));
+                Continue(Stage::Run(miss))
+            }
+        },
+        (Stage::Verify(claimed), ..) => {
+            Break(verify::compare(job, *claimed, cx, || afresh(executor, job, "verified")))
+        }
+    }
+}
+
+/// Takes a job that is no node of a graph through all its stages.
+pub(super) fn to_the_end(executor: &Executor, job: &Job, first: Stage) -> JobResult {
+    // Only what runs warm or comes from the cache is verified, so a plain run ends the path.
+    let warm = job.launch.warmth == Warmth::Always && !executor.settings.verify;
+    let (options, mut stage) = (Options { warm, ..Options::default() }, first);
+    loop {
+        match advance(executor, job, stage, &options) {
+            Continue(next) => stage = next,
+            Break(result) => return result,
+        }
+    }
+}
+
+/// Runs the job even if it has a stored result, and stores the new one in front of that.
+fn afresh(executor: &Executor, job: &Job, reason: &str) -> JobResult {
+    to_the_end(executor, job, Stage::Run(decline(executor, job, reason)))
+}
+
+fn decline(executor: &Executor, job: &Job, reason: &str) -> Option<Box<Miss>> {
+    let (cache, cx) = (executor.cache.as_ref()?, &executor.launcher);
+    Some(cache.lookup(job, cx).map_or_else(|miss| miss, |hit| cache.decline(job, hit, reason, cx)))
+}

@@ -1,0 +1,95 @@
+//! The resources of a build, and the queues in which its nodes wait for them.
+
+use braid_graph::{Claim, Queue, QueueId, Resource, Schedule};
+
+use super::{Executor, machine};
+use crate::process::Jobserver;
+
+/// What a front end's own node needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TaskKind {
+    /// Only a call on the coordinator's thread.
+    Gate,
+    /// A worker, for a short while.
+    Plan,
+}
+
+/// What a node waits to do, from the least urgent to the most.
+///
+/// Every job is looked up before any runs, so that the longest can start first and the server is
+/// asked once. Whatever uses up a temporary or a plan goes before what makes another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Activity {
+    /// Runs a tool, here or (after a scan) on a worker.
+    Run {
+        remotely: bool,
+    },
+    Consume,
+    Dispatch,
+    Fetch,
+    Task(TaskKind),
+    Lookup,
+}
+
+pub(super) struct Queues {
+    cores: Resource,
+    memory: Resource,
+    tokens: Resource,
+    /// The lookups in progress, which a fetch waits for.
+    lookups: Resource,
+    lanes: Resource,
+    /// Scans have slots of their own, or the workers would stand idle behind long local jobs.
+    scans: Resource,
+    known: Vec<((Activity, Option<Resource>), QueueId)>,
+}
+
+impl Queues {
+    pub fn new<T>(schedule: &mut Schedule<T>, executor: &Executor) -> Self {
+        let (resources, lanes) = (&mut schedule.resources, executor.settings.remote.jobs.get());
+        let [cores, scans] = ["cores", "scans"].map(|name| {
+            let slots = executor.launcher.slots();
+            resources.named(name, move || slots() as u64)
+        });
+        Self {
+            cores,
+            memory: resources.named("memory", machine::memory),
+            tokens: resources.borrowed("tokens", || Some(Box::new(Jobserver::of_parent()?))),
+            lookups: resources.named("lookups", || u64::MAX),
+            lanes: resources.named("remote lanes", move || lanes as u64),
+            scans,
+            known: Vec::new(),
+        }
+    }
+
+    /// The queue for `activity`. While a tool runs, it holds a unit of `pool`.
+    pub fn get<T>(
+        &mut self,
+        schedule: &mut Schedule<T>,
+        activity: Activity,
+        pool: Option<Resource>,
+    ) -> QueueId {
+        if let Some((_, queue)) = self.known.iter().find(|known| known.0 == (activity, pool)) {
+            return *queue;
+        }
+        let [core, token, lookup, lane, scan] =
+            [self.cores, self.tokens, self.lookups, self.lanes, self.scans].map(Claim::One);
+        let running = |claims: &[Claim]| {
+            pool.map(Claim::One).into_iter().chain(claims.to_vec()).chain([token]).collect()
+        };
+        let local = [core, Claim::Size(self.memory)];
+        // Threads cost about as much as a few lookups.
+        let (rank, claims, wave) = match activity {
+            Activity::Run { remotely: false } => (0, running(&local), 1),
+            Activity::Run { remotely: true } => (0, running(&[lane, scan]), 1),
+            Activity::Consume => (1, running(&local), 1),
+            Activity::Dispatch => (1, running(&[lane]), 1),
+            Activity::Fetch => (2, vec![Claim::All(self.lookups)], usize::MAX),
+            Activity::Task(TaskKind::Plan) => (3, vec![core, lookup], 2),
+            Activity::Lookup => (4, vec![core, lookup], 8),
+            Activity::Task(TaskKind::Gate) => (5, Vec::new(), 1),
+        };
+        let queue = schedule.queue(Queue { rank, claims, wave });
+        self.known.push(((activity, pool), queue));
+        queue
+    }
+}

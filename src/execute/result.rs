@@ -1,0 +1,68 @@
+//! What came of one job, as a worker reports it.
+
+use std::io;
+use std::process::ExitStatus;
+
+use crate::cache::{Footprint, NotStored};
+use crate::model::outcome::{Cost, Outcome, Printed};
+use crate::process::{Finished, Spilled, Unobserved};
+
+#[derive(Debug)]
+pub(crate) struct JobResult {
+    /// How its tool ended, or why it could not start.
+    pub status: io::Result<ExitStatus>,
+    pub printed: Printed,
+    /// What it printed before that.
+    pub spilled: Spilled,
+    pub outcome: Outcome,
+    /// Whether its tool was stopped from reading something that can be read only once.
+    pub opened_stream: bool,
+    pub(super) reason: Option<String>,
+    pub(super) not_stored: Option<String>,
+    pub(super) cost: Cost,
+    /// What it rests on, if anybody needs to know.
+    pub(super) footprint: Result<Footprint, NotStored>,
+    /// How it differs from what the cache or a shortcut gave, if it was verified and does.
+    pub(super) difference: Option<String>,
+}
+
+impl JobResult {
+    pub(super) fn new(outcome: Outcome, printed: Printed) -> Self {
+        Self {
+            status: Ok(ExitStatus::default()),
+            printed,
+            spilled: Spilled::default(),
+            outcome,
+            opened_stream: false,
+            reason: None,
+            not_stored: None,
+            cost: Cost::default(),
+            footprint: Err(Unobserved::Unavailable.into()),
+            difference: None,
+        }
+    }
+
+    pub(super) fn of_run(finished: io::Result<Finished>) -> Self {
+        match finished {
+            Ok(Finished { status, printed, spilled, cost, observed, .. }) => {
+                let outcome = if status.success() { Outcome::Ran } else { Outcome::Failed };
+                let opened_stream = matches!(observed, Err(Unobserved::OpenedStream));
+                Self {
+                    status: Ok(status),
+                    spilled,
+                    cost,
+                    opened_stream,
+                    ..Self::new(outcome, printed)
+                }
+            }
+            Err(error) => {
+                Self { status: Err(error), ..Self::new(Outcome::Failed, Printed::default()) }
+            }
+        }
+    }
+
+    /// The tool's exit code, if it started and was not killed.
+    pub fn code(&self) -> Option<i32> {
+        self.status.as_ref().ok()?.code()
+    }
+}
