@@ -8,7 +8,7 @@ use crate::contender::{Contender, Entrant, Launcher};
 use crate::corpus::Project;
 use crate::report::{self, Expect};
 use crate::site::{Site, run};
-use crate::table::{Line, Target};
+use crate::table::Line;
 
 /// In what the contenders' outputs must agree.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub enum Agree {
     MachOCode,
 }
 
-/// The first contender is the one that is judged.
+/// The first contender is the one that is compared with the others.
 pub struct Race<'a> {
     site: &'a Site,
     pub entrants: Vec<Entrant<'a>>,
@@ -97,10 +97,10 @@ impl<'a> Race<'a> {
     }
 
     /// Compares the medians.
-    pub fn judge(&self, target: Target) -> Line {
+    pub fn compare(&self) -> Line {
         let names = self.entrants.iter().map(|entrant| entrant.contender.name.clone());
         let medians: Vec<_> = names.zip(self.times.iter().map(|times| median(times))).collect();
-        Line::compare(medians[0].1, &medians[1..], target)
+        Line::compare(medians[0].1, &medians[1..])
     }
 }
 

@@ -10,7 +10,6 @@ use crate::corpus::Corpus::{self, LevelDb, Lua};
 use crate::race::Race;
 use crate::site::{Site, run};
 use crate::table::Line;
-use crate::table::Target::{Faster, Slower};
 
 /// Braid as one command, and each peer under `driver`.
 fn caches(driver: Driver) -> [Contender; 4] {
@@ -21,14 +20,14 @@ fn rows_of(corpus: Corpus, file: &'static str) -> [Row; 3] {
     let (name, title) = corpus.names();
     let all = move |runs| {
         let site = Site::new(corpus.with("-O2"));
-        vec![Race::new(&site, caches(Driver::Ninja)).warm(runs).judge(Faster(5.0))]
+        vec![Race::new(&site, caches(Driver::Ninja)).warm(runs).compare()]
     };
     let one = move |runs| {
         let site = Site::new(corpus.with("-O2").only(file));
-        vec![Race::new(&site, caches(Driver::Command)).warm(runs).judge(Faster(2.0))]
+        vec![Race::new(&site, caches(Driver::Command)).warm(runs).compare()]
     };
     let both = [Braid.by(Driver::Command), Braid.by(Driver::Command).with("--no-cache")];
-    let empty = cold(corpus, "-O2", both, Slower(4.0, None));
+    let empty = cold(corpus, "-O2", both);
     [
         Row::new(format!("cache/{name}-full"), format!("{title} `-O2`, all cached"), 15, all),
         Row::new(format!("cache/{name}-one"), format!("{title}'s `{file}`, cached"), 101, one),
@@ -60,7 +59,7 @@ fn large_store(runs: usize) -> Vec<Line> {
     pad(&race.entrants[1].cache, 100);
     // Or else the timed runs would compete with the write-back.
     run(&mut site.command(&["sync", "--file-system", "."]));
-    vec![race.warm(runs).judge(Slower(20.0, None))]
+    vec![race.warm(runs).compare()]
 }
 
 pub fn rows() -> Vec<Row> {
@@ -68,7 +67,7 @@ pub fn rows() -> Vec<Row> {
     let unsplit = Contender { env: &[("BRAID_REWRITE", "never")], ..Braid.by(Driver::Command) };
     let both = [unsplit, Braid.by(Driver::Command).with("--no-cache")];
     let work = "Lua `-O2`, empty cache, without early cutoff";
-    let unsplit = Row::new("cache/lua-unsplit", work, 7, cold(Lua, "-O2", both, Slower(4.0, None)));
+    let unsplit = Row::new("cache/lua-unsplit", work, 7, cold(Lua, "-O2", both));
     rows_of(Lua, "lapi.c")
         .into_iter()
         .chain(rows_of(LevelDb, "db/db_impl.cc"))

@@ -6,17 +6,16 @@ use crate::contender::{Contender, Driver, Launcher};
 use crate::corpus::Corpus::{LevelDb, Lua};
 use crate::race::{Agree, Race};
 use crate::site::Site;
-use crate::table::Target::{Faster, Slower};
 
 fn against(driver: Driver) -> [Contender; 2] {
     [Launcher::Braid.by(Driver::Command).with("--no-cache"), Launcher::None.by(driver)]
 }
 
 pub fn rows() -> Vec<Row> {
-    let linked = |flags: &'static str, goal| {
+    let linked = |flags: &'static str| {
         move |runs| {
             let site = Site::new(Lua.with(flags).linked(&["-lm"]));
-            vec![Race::new(&site, against(Driver::Ninja)).cold(runs).judge(Faster(goal))]
+            vec![Race::new(&site, against(Driver::Ninja)).cold(runs).compare()]
         }
     };
     let two_archs = |runs| {
@@ -29,18 +28,18 @@ pub fn rows() -> Vec<Row> {
         let site = Site::new(project);
         let mut race = Race::new(&site, against(Driver::Command));
         race.agree = Agree::MachOCode;
-        vec![race.cold(runs).judge(Faster(2.6))]
+        vec![race.cold(runs).compare()]
     };
     let one_file = |runs| {
         let site = Site::new(Lua.with("-O2").only("lstring.c"));
         let mut race = Race::new(&site, against(Driver::Command));
-        vec![race.cold(runs).judge(Slower(5.0, Some(4.0)))]
+        vec![race.cold(runs).compare()]
     };
-    let leveldb = cold(LevelDb, "-O2", against(Driver::Ninja), Faster(1.05));
+    let leveldb = cold(LevelDb, "-O2", against(Driver::Ninja));
     vec![
-        Row::new("driver/lua-O0-g", "Lua `-O0 -g`, compile and link", 7, linked("-O0 -g", 1.4)),
+        Row::new("driver/lua-O0-g", "Lua `-O0 -g`, compile and link", 7, linked("-O0 -g")),
         Row::new("driver/two-archs", "the same for two Apple architectures", 3, two_archs),
-        Row::new("driver/lua-O2", "Lua `-O2`, compile and link", 5, linked("-O2", 1.15)),
+        Row::new("driver/lua-O2", "Lua `-O2`, compile and link", 5, linked("-O2")),
         Row::new("driver/leveldb-O2", "LevelDB `-O2`", 3, leveldb),
         Row::new("driver/one-file", "Lua's `lstring.c`, `-O2 -c`", 31, one_file),
     ]

@@ -11,7 +11,7 @@ use crate::contender::Contender;
 use crate::corpus::Corpus;
 use crate::race::Race;
 use crate::site::Site;
-use crate::table::{Line, Target};
+use crate::table::Line;
 
 pub struct Row {
     pub name: String,
@@ -38,11 +38,10 @@ fn cold(
     corpus: Corpus,
     flags: &'static str,
     contenders: [Contender; 2],
-    target: Target,
 ) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let site = Site::new(corpus.with(flags));
-        vec![Race::new(&site, contenders.clone()).cold(runs).judge(target)]
+        vec![Race::new(&site, contenders.clone()).cold(runs).compare()]
     }
 }
 

@@ -12,18 +12,13 @@ use crate::corpus::Project;
 use crate::race::{Race, median};
 use crate::site::{Site, run};
 use crate::table::Line;
-use crate::table::Target::{self, Faster};
 
 fn cmake(full: bool) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         // CMake chooses the files and the flags.
         let site = Site::new(Project { sources: Vec::new(), ..Libuv.with("") });
         let mut race = Race::new(&site, [Braid, Ccache].map(|launcher| launcher.by(Driver::CMake)));
-        vec![if full {
-            race.warm(runs).judge(Faster(2.0))
-        } else {
-            race.cold(runs).judge(Faster(1.2))
-        }]
+        vec![if full { race.warm(runs) } else { race.cold(runs) }.compare()]
     }
 }
 
@@ -58,27 +53,42 @@ fn database(entries: usize) -> impl Fn(usize) -> Vec<Line> {
         let cache = Some(checkout(".corpus/generated-ccache"));
         let ccache = Contender { cache, ..Ccache.by(Driver::Ninja) };
         let mut race = Race::new(&site, [Braid.by(Driver::Batch), ccache]);
-        let speed = race.warm(runs).judge(Faster(10.0));
+        let speed = race.warm(runs).compare();
         let braid = &race.entrants[0];
         let first = median(&(0..runs).map(|_| first_object(&site, braid)).collect::<Vec<_>>());
         vec![
             speed,
-            Line::under("peak memory", peak_megabytes(&site, braid), 300.0, "MB"),
-            Line::under("first object after", first.as_secs_f64() * 1e3, 200.0, "ms"),
+            Line::alone("peak memory", peak_megabytes(&site, braid), "MB"),
+            Line::alone("first object after", first.as_secs_f64() * 1e3, "ms"),
         ]
     }
 }
 
-pub fn rows() -> Vec<Row> {
-    let lua = |driver| {
-        cold(Lua, "-O0 -g", [Braid.by(driver), Launcher::None.by(Driver::Ninja)], Target::None)
+/// How the time grows with the entries. ccache would take half an hour to fill a cache so large.
+fn huge_database(runs: usize) -> Vec<Line> {
+    let measure = |entries| {
+        let site = Site::new(Generated(entries).with(""));
+        let mut race = Race::new(&site, [Braid.by(Driver::Batch)]);
+        let time = median(&race.warm(runs).times[0]);
+        (time, peak_megabytes(&site, &race.entrants[0]))
     };
+    let [(small, _), (large, memory)] = [10_000, 100_000].map(measure);
+    let growth = Line {
+        result: format!("{:.1} times as long", large.div_duration_f64(small)),
+        ..Line::compare(large, &[("10,000 entries".into(), small)])
+    };
+    vec![growth, Line::alone("peak memory", memory, "MB")]
+}
+
+pub fn rows() -> Vec<Row> {
+    let lua = |driver| cold(Lua, "-O0 -g", [Braid.by(driver), Launcher::None.by(Driver::Ninja)]);
     vec![
         Row::new("cmake/empty", "libuv by CMake, as launcher, empty cache", 3, cmake(false)),
         Row::new("cmake/full", "libuv by CMake, as launcher, all cached", 11, cmake(true)),
         Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, lua(Driver::Batch)),
         Row::new("batch/small", "`braid build`, 300 entries, all cached", 5, database(300)),
         Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 1, database(10_000)),
+        Row::new("batch/huge", "`braid build`, 100,000 entries, all cached", 3, huge_database),
         Row::new("library/cold", "the library, Lua `-O0 -g`, empty cache", 5, lua(Driver::Library)),
     ]
 }

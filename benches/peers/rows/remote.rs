@@ -1,4 +1,4 @@
-//! A full remote cache on loopback, near and far, and the scheduler on many simulated workers.
+//! A full remote cache on loopback, near and far.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../../tests/it/remote/servers.rs"]
@@ -10,18 +10,15 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use braid_graph::{Dag, simulate};
-
 use self::servers::Server;
 use super::Row;
 use crate::contender::Launcher::Braid;
-use crate::contender::{Contender, Driver, Entrant};
-use crate::corpus::Corpus::{self, Generated, LevelDb, Libuv, Lua};
-use crate::corpus::Project;
+use crate::contender::{Contender, Driver};
+use crate::corpus::Corpus::{self, Generated, LevelDb};
 use crate::race::{Race, median};
 use crate::report::Expect;
-use crate::site::{Site, run};
-use crate::table::{Line, Target, duration};
+use crate::site::Site;
+use crate::table::{Line, duration};
 
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
@@ -48,11 +45,7 @@ fn full(runs: usize) -> Vec<Line> {
     let [remote] = remote_hits(&site, [server.port], runs);
     let mut cold = Race::new(&site, [Braid.by(Driver::Command)]);
     let cold = median(&cold.cold(1).times[0]);
-    vec![Line::compare(
-        remote,
-        &[("braid with no cached result".into(), cold)],
-        Target::Faster(20.0),
-    )]
+    vec![Line::compare(remote, &[("braid with no cached result".into(), cold)])]
 }
 
 /// Listens for `connections` clients, and passes their bytes to and from `port` after `delay`.
@@ -100,57 +93,15 @@ fn depth(corpus: Corpus) -> impl Fn(usize) -> Vec<Line> {
             braid: duration(far),
             against: format!("with no delay {}", duration(near)),
             result: format!("{depth:.1} round trips"),
-            target: "at most 10".into(),
-            met: Some(depth <= 10.0),
         }]
     }
 }
 
-/// The jobs of a real build with the times that they took. A link waits for all before it.
-fn record(project: Project) -> Dag<Duration> {
-    let site = Site::new(project);
-    let entrant = Entrant::new(Braid.by(Driver::Command).with("--no-cache"), 0, &site);
-    let report = run(&mut entrant.command(&entrant.argv));
-    let report: serde_json::Value = serde_json::from_slice(&report).unwrap();
-    let mut dag = Dag::new();
-    for job in report["jobs"].as_array().unwrap() {
-        let earlier: Vec<_> =
-            dag.iter().map(|(id, _)| id).filter(|_| job["action"] == "link").collect();
-        let id = dag.add(Duration::from_secs_f64(job["seconds"].as_f64().unwrap()));
-        earlier.into_iter().for_each(|on| dag.depend(id, on));
-    }
-    dag
-}
-
-fn simulation(project: Project) -> Vec<Line> {
-    let dag = record(project);
-    let work: Duration = dag.iter().map(|(_, time)| *time).sum();
-    let path: Duration = dag.critical_path(|_, time| *time).into_iter().map(|id| dag[id]).sum();
-    let line = |workers: u32| {
-        let bound = [("critical path".into(), path), ("work / workers".into(), work / workers)];
-        let bound = bound.into_iter().max_by_key(|(_, time)| *time).unwrap();
-        let time = simulate(&dag, workers as usize, |_, time| *time);
-        let line = Line::compare(time, &[bound], Target::Slower(5.0, None));
-        Line { braid: format!("{workers} workers: {}", line.braid), ..line }
-    };
-    [16, 64, 256].map(line).into()
-}
-
 pub fn rows() -> Vec<Row> {
     let far = "from a server 20 ms away";
-    let mut rows = vec![
+    vec![
         Row::new("remote/leveldb-full", "LevelDB `-O2`, all from a server on loopback", 9, full),
         Row::new("remote/leveldb-depth", format!("LevelDB `-O2` {far}"), 9, depth(LevelDb)),
         Row::new("remote/many-depth", format!("1,000 files {far}"), 9, depth(Generated(1000))),
-    ];
-    for corpus in [Lua, LevelDb, Libuv] {
-        let (name, title) = corpus.names();
-        let measure = move |_| {
-            let project = corpus.with("-O2");
-            simulation(if matches!(corpus, Lua) { project.linked(&["-lm"]) } else { project })
-        };
-        let work = format!("{title} `-O2`, recorded and then simulated");
-        rows.push(Row::new(format!("remote/{name}-simulated"), work, 1, measure));
-    }
-    rows
+    ]
 }

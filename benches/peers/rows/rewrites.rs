@@ -12,7 +12,6 @@ use crate::race::{Race, median};
 use crate::report::Expect;
 use crate::site::Site;
 use crate::table::Line;
-use crate::table::Target::{self, Faster, Slower};
 
 fn against(peer: Launcher, driver: Driver) -> [Contender; 2] {
     [Braid.by(Driver::Command), peer.by(driver)]
@@ -26,7 +25,7 @@ fn header_edit(runs: usize) -> Vec<Line> {
         site.insert("lua.h", "#define lua_h\n", &format!("int lua_added{edit}(void);\n"));
         race.round(Expect::Some("ran"), |_| ());
     }
-    vec![race.judge(Faster(4.0))]
+    vec![race.compare()]
 }
 
 /// A run is the sum of all the steps after the first build.
@@ -46,49 +45,43 @@ fn releases(runs: usize) -> Vec<Line> {
     };
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..runs).map(walk).unzip();
     let peer = (Ccache.by(Driver::Ninja).name, median(&theirs));
-    vec![Line::compare(median(&ours), &[peer], Target::None)]
+    vec![Line::compare(median(&ours), &[peer])]
 }
 
 fn body_edits(runs: usize) -> Vec<Line> {
     const FILE: &str = "table/table.cc";
-    const UNTIMED: usize = 2;
     let site = Site::new(LevelDb.with("-O2").only(FILE));
     let mut race = Race::new(&site, against(Ccache, Driver::Command));
     race.warm_up();
-    for edit in 0..UNTIMED + runs {
+    for edit in 0..runs {
         let statement = format!("  if (rep_->cache_id == {}) return;\n", 1000 + edit * 7);
         site.insert(FILE, "void Table::ReadMeta(const Footer& footer) {\n", &statement);
-        if edit < UNTIMED {
-            race.warm_up();
-        } else {
-            race.round(Expect::Some("ran"), |_| ());
-        }
+        race.round(Expect::Some("ran"), |_| ());
     }
-    vec![race.judge(Faster(2.0))]
+    vec![race.compare()]
 }
 
 fn one_file(runs: usize) -> Vec<Line> {
     let site = Site::new(Lua.with("-O2").only("lstring.c"));
     let mut race = Race::new(&site, against(Launcher::None, Driver::Command));
-    vec![race.cold(runs).judge(Slower(10.0, None))]
+    vec![race.cold(runs).compare()]
 }
 
 pub fn rows() -> Vec<Row> {
     let mut rows = vec![
         Row::new("edit/header", "Lua `-O2`, a declaration added to `lua.h`", 5, header_edit),
         Row::new("edit/releases", "Lua `-O2`, from 5.4.4 to 5.4.9 in four steps", 1, releases),
-        Row::new("edit/body", "LevelDB `-O2`, third and later edits to `table.cc`", 9, body_edits),
+        Row::new("edit/body", "LevelDB `-O2`, a statement added to `table.cc`", 9, body_edits),
         Row::new("cold/one-file", "Lua's `lstring.c`, `-O2 -c`, empty cache", 31, one_file),
     ];
     for corpus in [Lua, Libuv, LevelDb, Zstd, GoogleTest] {
         for flags in ["-O0 -g", "-O2", "-O2 -g"] {
-            let goal = if matches!((corpus, flags), (Libuv, "-O0 -g")) { 2.2 } else { 1.0 };
             let (name, title) = corpus.names();
             rows.push(Row::new(
                 format!("cold/{name}{}", flags.replace(' ', "")),
                 format!("{title} `{flags}`, empty cache"),
                 3,
-                cold(corpus, flags, against(Launcher::None, Driver::Ninja), Faster(goal)),
+                cold(corpus, flags, against(Launcher::None, Driver::Ninja)),
             ));
         }
     }

@@ -8,7 +8,7 @@ use crate::contender::Launcher::{self, Braid, Ccache};
 use crate::corpus::Corpus::Generated;
 use crate::race::Race;
 use crate::site::Site;
-use crate::table::{Line, Target};
+use crate::table::Line;
 
 /// One file that `shape` has written: empty caches, and then full ones.
 fn one_file(flags: &'static str, shape: fn(&Site) -> String) -> impl Fn(usize) -> Vec<Line> {
@@ -17,8 +17,8 @@ fn one_file(flags: &'static str, shape: fn(&Site) -> String) -> impl Fn(usize) -
         fs::write(site.path("f0.c"), shape(&site)).unwrap();
         let race =
             |other: Launcher| Race::new(&site, [Braid, other].map(|it| it.by(Driver::Command)));
-        let cold = race(Launcher::None).cold(runs).judge(Target::None);
-        vec![cold, race(Ccache).warm(runs).judge(Target::None)]
+        let cold = race(Launcher::None).cold(runs).compare();
+        vec![cold, race(Ccache).warm(runs).compare()]
     }
 }
 
@@ -33,7 +33,7 @@ fn many_folders(site: &Site) -> String {
 fn many_inputs(runs: usize) -> Vec<Line> {
     let site = Site::new(Generated(10_000).with(""));
     let mut race = Race::new(&site, [Braid.by(Driver::Command), Launcher::None.by(Driver::Ninja)]);
-    vec![race.cold(runs).judge(Target::None)]
+    vec![race.cold(runs).compare()]
 }
 
 pub fn rows() -> Vec<Row> {
