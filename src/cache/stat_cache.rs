@@ -150,11 +150,14 @@ impl Drop for StatCache {
         };
         let (answers, restored) =
             (self.answers.get_mut().unwrap(), self.restored.get_mut().unwrap());
-        let is_outdated = |(path, status): (&Box<[u8]>, &Status)| {
+        let is_outdated = |path: &[u8], status: &Status| {
             !answers.is_written(path, status.stamp) && differs(as_path(path), status.stamp)
         };
         let is_brief = self.began.0.elapsed() < QUICKEST_JOB;
-        if restored.is_empty() || is_brief || !answers.status.iter().any(is_outdated) {
+        if restored.is_empty()
+            || is_brief
+            || !answers.status.iter().any(|(path, status)| is_outdated(path, status))
+        {
             return;
         }
         let earlier =

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -10,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::driver::HandOver;
 use crate::model::Environment;
+use crate::process::is_script;
 
 /// Caches that run the compiler named after them, or that stand in for it through a link.
 const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
@@ -63,13 +63,6 @@ pub fn is_compiler_name(program: &OsStr) -> bool {
     let is_variant = |part: &&str| ["", "posix", "win", "mp"].contains(part);
     let last = name_parts(Path::new(program)).filter(|part| !is_variant(part)).last();
     !program.as_bytes().starts_with(b"-") && last.is_some_and(|part| names.contains(&part))
-}
-
-/// Whether `program` is text of any kind, with or without `#!`, or cannot be read.
-pub fn is_script(program: &Path) -> bool {
-    let mut start = [0; 4];
-    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    read.is_err() || start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }
 
 /// The parts of a file's name between dashes, each without a version at its end.

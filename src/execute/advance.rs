@@ -5,7 +5,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
-use super::shortcut::{self, StandIns};
+use super::shortcut::{self, RewrittenJobs};
 use super::{Executor, JobResult, verify};
 use crate::cache::{Cache, Hit, Miss};
 use crate::model::job::Job;
@@ -27,14 +27,14 @@ pub(super) enum Stage {
     /// Runs the tool here. Without a miss, nothing is stored.
     Run(Option<Box<Miss>>),
     /// Takes the result of the jobs that stood in for it.
-    Commit(Option<Box<Miss>>, Box<StandIns>),
+    Commit(Option<Box<Miss>>, Box<RewrittenJobs>),
     /// Runs the tool afresh and plainly, to compare it with this result.
     Verify(Box<JobResult>),
 }
 
 /// What the coordinator has decided for a job.
 #[derive(Clone, Default)]
-pub(super) struct Options {
+pub(super) struct Decisions {
     pub warm: bool,
     /// Whether it stands in for another job, which is the one to be stored and verified.
     pub is_stand_in: bool,
@@ -47,7 +47,12 @@ pub(super) struct Options {
 pub(super) type Progress = ControlFlow<JobResult, Stage>;
 
 /// Takes `job` one stage further.
-pub(super) fn advance(executor: &Executor, job: &Job, stage: Stage, options: &Options) -> Progress {
+pub(super) fn advance(
+    executor: &Executor,
+    job: &Job,
+    stage: Stage,
+    options: &Decisions,
+) -> Progress {
     let (cx, remote) = (&executor.launcher, executor.remote.as_deref());
     let cache = if options.is_memoised { executor.memo() } else { executor.cache.as_ref() };
     let is_verified =
@@ -177,7 +182,7 @@ pub(super) fn advance(executor: &Executor, job: &Job, stage: Stage, options: &Op
 pub(super) fn to_the_end(executor: &Executor, job: &Job, first: Stage) -> JobResult {
     // Only what runs warm or comes from the cache is verified, so a plain run ends the path.
     let warm = job.launch.warmth == Warmth::Always && !executor.settings.verify;
-    let (options, mut stage) = (Options { warm, ..Options::default() }, first);
+    let (options, mut stage) = (Decisions { warm, ..Decisions::default() }, first);
     loop {
         match advance(executor, job, stage, &options) {
             Continue(next) => stage = next,

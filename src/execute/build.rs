@@ -143,7 +143,9 @@ impl<'a> Build<'a> {
         let reads = self.retain(&spec.job.inputs);
         let (stage, is_plain) = (Some(Stage::Lookup), principal.is_some());
         let node = JobNode { spec, stage, record, principal, reads, has_waited: false, is_plain };
-        let queue = self.queues.get(&mut self.schedule, Activity::Lookup, None);
+        // Without a cache, the memo must know of all that ask for the same work before one starts.
+        let first = if self.executor.cache.is_some() { Activity::Lookup } else { Activity::Batch };
+        let queue = self.queues.get(&mut self.schedule, first, None);
         let id = self.schedule.add(Node::Job(Box::new(node)), Demand { time, ..queue.into() });
         waits.into_iter().for_each(|on| self.depend(id, on));
         id
@@ -184,7 +186,7 @@ impl<'a> Build<'a> {
         let (mut size, mut time, mut may_offload) = (0, None, false);
         let mut activity = match &stage {
             Stage::Lookup | Stage::Fetched(..) | Stage::Commit(..) => Activity::Lookup,
-            Stage::Fetch(_) => Activity::Fetch,
+            Stage::Fetch(_) => Activity::Batch,
             Stage::Scan(_) | Stage::Dispatch(..) => Activity::Dispatch,
             Stage::Verify(_) => Activity::Consume,
             Stage::Run(miss) => {

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use braid_graph::{NodeId, QueueId, Schedule};
 use foldhash::HashMap;
 
-use super::advance::{Options, Progress, Stage, advance};
+use super::advance::{Decisions, Progress, Stage, advance};
 use super::build::{Node, guess_time};
 use super::queues::Activity;
-use super::shortcut::{Shortcut, StandIns};
+use super::shortcut::{RewrittenJobs, Shortcut};
 use super::{Build, Built, Console, Executor, JobResult, JobSpec, Mode, Position};
 use crate::cache::{Digest, Miss};
 use crate::model::job::Job;
@@ -46,7 +46,7 @@ pub(crate) trait Frontend {
 
 enum Input<T> {
     Task(T),
-    Job(Arc<Job>, Stage, Options),
+    Job(Arc<Job>, Stage, Decisions),
 }
 
 enum Output<A> {
@@ -181,7 +181,7 @@ impl<F: Frontend> Coordinator<'_, F> {
             return None;
         }
         let is_memoised = self.build.is_memoised(&job);
-        let mut options = Options { is_stand_in, is_memoised, ..Options::default() };
+        let mut options = Decisions { is_stand_in, is_memoised, ..Decisions::default() };
         if let Stage::Run(miss) = stage {
             if self.waits_for_same_work(id, miss.as_deref()) {
                 return None;
@@ -287,8 +287,10 @@ impl<F: Frontend> Coordinator<'_, F> {
         let temporaries = self.build.retain(jobs.iter().flat_map(|job| &job.outputs));
         self.build.job(id).reads.extend(temporaries);
         needs.into_iter().for_each(|last| self.build.depend(id, last));
-        self.build
-            .enqueue(id, Stage::Commit(miss, Box::new(StandIns { shortcut, results: Vec::new() })));
+        self.build.enqueue(
+            id,
+            Stage::Commit(miss, Box::new(RewrittenJobs { shortcut, results: Vec::new() })),
+        );
     }
 
     /// Ends a job with its result, or with the reason for skipping it.

@@ -26,7 +26,8 @@ pub(super) enum Activity {
     },
     Consume,
     Dispatch,
-    Fetch,
+    /// Waits until nothing is being planned or looked up, and then goes on with all others that do.
+    Batch,
     Task(TaskKind),
     Lookup,
 }
@@ -35,7 +36,7 @@ pub(super) struct Queues {
     cores: Resource,
     memory: Resource,
     tokens: Resource,
-    /// The lookups in progress, which a fetch waits for.
+    /// The lookups in progress, which a batch waits for.
     lookups: Resource,
     lanes: Resource,
     /// Scans have slots of their own, or the workers would stand idle behind long local jobs.
@@ -83,7 +84,7 @@ impl Queues {
             Activity::Run { remotely: true } => (0, running(&[lane, scan]), 1),
             Activity::Consume => (1, running(&local), 1),
             Activity::Dispatch => (1, running(&[lane]), 1),
-            Activity::Fetch => (2, vec![Claim::All(self.lookups)], usize::MAX),
+            Activity::Batch => (2, vec![Claim::All(self.lookups)], usize::MAX),
             Activity::Task(TaskKind::Plan) => (3, vec![core, lookup], 2),
             Activity::Lookup => (4, vec![core, lookup], 8),
             Activity::Task(TaskKind::Gate) => (5, Vec::new(), 1),

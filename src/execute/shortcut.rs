@@ -32,12 +32,12 @@ pub(crate) enum Verdict {
 }
 
 /// A shortcut, and the results of its jobs so far.
-pub(super) struct StandIns {
+pub(super) struct RewrittenJobs {
     pub shortcut: Box<dyn Shortcut>,
     pub results: Vec<JobResult>,
 }
 
-impl StandIns {
+impl RewrittenJobs {
     /// Whether all the stand-ins have run, or one has failed.
     pub fn is_decided(&self) -> bool {
         self.results.len() == self.shortcut.jobs().len()
@@ -50,10 +50,10 @@ type Parts = Vec<Result<Footprint, NotStored>>;
 /// Puts the stand-ins' outputs in place, and gives the result of `job` with what it rests on.
 pub(super) fn commit(
     job: &Job,
-    stand_ins: StandIns,
+    stand_ins: RewrittenJobs,
     cx: &Launcher,
 ) -> Result<(JobResult, Parts), String> {
-    let StandIns { shortcut, mut results } = stand_ins;
+    let RewrittenJobs { shortcut, mut results } = stand_ins;
     let first_output = match shortcut.judge(&results, cx) {
         Verdict::Refuse(reason) => return Err(reason),
         _ if results.iter().any(|it| !it.spilled.is_empty()) => {

@@ -1,7 +1,7 @@
 //! Paths as bytes, the three ways of tidying one, and moving one between checkouts.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -75,6 +75,11 @@ impl Relocation {
             None => self.roots().all(|root| !path.starts_with(root)).then_some(path.into()),
         }
     }
+}
+
+/// The path with `ending` after the whole of its name.
+pub(crate) fn appended(path: &Path, ending: &str) -> PathBuf {
+    OsString::from_iter([path.as_os_str(), ending.as_ref()]).into()
 }
 
 #[cfg(test)]

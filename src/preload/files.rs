@@ -124,7 +124,7 @@ fn opened(file: PathAt, flags: c_int, fd: c_int) {
         _ => Call::Read,
     };
     match outcome(fd >= 0) {
-        Ok(()) if call == Call::Read => settled(call, file, || Stat::of(fd)),
+        Ok(()) if call == Call::Read => record_pinned(call, file, || Stat::of(fd)),
         Ok(()) => Record::stamped(call, Stat::of(fd)).at(file),
         Err(EEXIST | EISDIR | ENOTDIR) => look(file),
         failure => Record::new(call, failure).at(file),
@@ -151,7 +151,7 @@ fn open_stdio(path: Text, mode: Text, call: impl Fn() -> Any) -> Any {
 ///
 /// File times come from a clock that ticks every few milliseconds, so this waits until the tick of
 /// the last change is over. The tool reads the file only afterwards.
-pub fn settled(call: Call, file: PathAt, stat: impl Fn() -> Outcome<Stat>) {
+pub fn record_pinned(call: Call, file: PathAt, stat: impl Fn() -> Outcome<Stat>) {
     const STEP: i64 = 500_000;
     const LONGEST_WAIT: i64 = 20_000_000;
     const SECOND: i64 = 1_000_000_000;
@@ -163,7 +163,7 @@ pub fn settled(call: Call, file: PathAt, stat: impl Fn() -> Outcome<Stat>) {
             let tick = if stat.changed() % SECOND == 0 { 2 * SECOND } else { 1 };
             (-LONGEST_WAIT..tick).contains(&now.wrapping_sub(stat.changed()))
         };
-        if !stat.is_ok_and(|stat| recent(stat) && must_settle(call, file, stat)) {
+        if !stat.is_ok_and(|stat| recent(stat) && must_be_pinned(call, file, stat)) {
             return Record::stamped(call, stat).at(file);
         }
         sys::sleep(STEP);
@@ -172,7 +172,7 @@ pub fn settled(call: Call, file: PathAt, stat: impl Fn() -> Outcome<Stat>) {
 }
 
 /// Nothing else writes to the build's own temporaries, and only files and listings have contents.
-fn must_settle(call: Call, file: PathAt, stat: Stat) -> bool {
+fn must_be_pinned(call: Call, file: PathAt, stat: Stat) -> bool {
     (stat.is_file() || call == Call::List) && !is_temporary(file.1.bytes())
 }
 
@@ -237,7 +237,7 @@ fn renamed(old: PathAt, new: PathAt, code: c_int) {
 }
 
 fn list(file: PathAt) {
-    settled(Call::List, file, || file.stat(0));
+    record_pinned(Call::List, file, || file.stat(0));
 }
 
 /// GNU ld expands the `include` lines of `ld.so.conf`, whose patterns name one folder.

@@ -36,7 +36,7 @@ extern "C" fn arrive() {
         log::read_variable(name.as_bytes());
     }
     let list = PathAt::from(Text::of(c"/etc/ld.so.preload"));
-    files::settled(Call::Read, list, || list.stat(0).inspect_err(|_| IS_LAST.store(true, Relaxed)));
+    files::record_pinned(Call::Read, list, || list.stat(0).inspect_err(|_| IS_LAST.store(true, Relaxed)));
     // The loader goes on without a library that it cannot preload, and which may appear later.
     for entry in preloads().filter(|entry| !entry.contains(&b'$')) {
         let is_it = |object: &Object| object.name.bytes().ends_with(entry);
@@ -70,7 +70,7 @@ fn record_libraries(program: &[u8], known: usize) {
             return;
         }
         let file = PathAt::from(library.name);
-        files::settled(Call::Load, file, || file.stat(0));
+        files::record_pinned(Call::Load, file, || file.stat(0));
         let (_, name) = sys::split_path(path);
         let maybe_preloaded_by_name =
             known == 0 && (!IS_LAST.load(Relaxed) || preloads().any(|entry| entry == name));
@@ -97,7 +97,7 @@ divert! {
 extern "C" fn open_library(path: Text, flags: c_int) -> Any {
     type Hidden = unsafe extern "C" fn(Text, c_int) -> Any;
     let file = PathAt::from(path);
-    files::settled(Call::Load, file, || file.stat(0));
+    files::record_pinned(Call::Load, file, || file.stat(0));
     let mut known = 0;
     objects::each(&mut |_| known += 1);
     // SAFETY: this is the signature of `dlopen`, which gets its caller's own arguments.

@@ -57,7 +57,7 @@ fn chose_locale(name: Text, found: bool) {
 
 fn record(call: Call, parts: &[&[u8]]) {
     match Buffer::new().join(parts).map(PathAt::from) {
-        Some(file) => files::settled(call, file, || file.stat(0)),
+        Some(file) => files::record_pinned(call, file, || file.stat(0)),
         None => log::note(Call::Unknown),
     }
 }

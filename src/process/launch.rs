@@ -1,6 +1,6 @@
 //! Starts a tool as a child of Braid, and waits for it.
 
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -20,6 +20,13 @@ impl Request<'_> {
         let temporaries = self.temp_dir.map(|folder| ("TMPDIR".into(), Some(folder.into())));
         self.env.iter().cloned().chain(temporaries).chain(more).collect()
     }
+}
+
+/// Whether `program` is text of any kind, with or without `#!`, or cannot be read.
+pub(crate) fn is_script(program: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_err() || start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }
 
 pub(super) fn command(

@@ -18,6 +18,7 @@ mod sys;
 
 pub(crate) use self::jobserver::Jobserver;
 pub use crate::model::{Environment, Inherited, Streams};
+pub(crate) use launch::is_script;
 pub(crate) use launcher::{Launcher, Start};
 pub use observation::{Access, Observation, Stamp, Unobserved};
 pub use request::{Finished, Request};

@@ -43,6 +43,19 @@ fn builds_every_entry_as_its_command_would() {
 }
 
 #[test]
+fn commands_that_ask_for_the_same_work_run_it_once() {
+    for (cc, options) in [("clang-19", ""), ("clang-19", "--no-cache"), ("gcc-12", "--no-cache")] {
+        let sandbox = project();
+        let lines = ["one", "two", "three"].map(|name| format!("{cc} -c warn.c -o {name}.o"));
+        save(&sandbox, &lines.each_ref().map(|line| ("warn.c", &**line)));
+        let run = sandbox.trial(&format!("braid -j3 {options} build"));
+        run.assert_same(&sandbox.oracle(&lines.join("; ")));
+        assert_eq!(run.count("cached"), 2 * run.count("ran"), "{:#?}", run.report);
+        assert!(run.count("ran") > 0);
+    }
+}
+
+#[test]
 fn utf_16_and_latin_1_files_are_read() {
     let sandbox = project();
     let text =

@@ -1,7 +1,6 @@
 //! The name that clang gives each output.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Destination;
 use crate::driver::compiler::Family;
@@ -9,6 +8,7 @@ use crate::driver::parse::{Args, Opt};
 use crate::driver::pipeline::{Action, Kind};
 use crate::driver::probe::Toolchain;
 use crate::model::job::Phase;
+use crate::model::paths::appended;
 
 pub(super) struct Namer<'a> {
     output: Option<&'a Path>,
@@ -65,8 +65,4 @@ impl<'a> Namer<'a> {
         let folder = self.kept_in.filter(|_| !is_result);
         Destination::Named(folder.map(|folder| folder.join(&name)).unwrap_or(name))
     }
-}
-
-fn appended(path: &Path, ending: &str) -> PathBuf {
-    OsString::from_iter([path.as_os_str(), ending.as_ref()]).into()
 }

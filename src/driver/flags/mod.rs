@@ -97,7 +97,7 @@ enum Form {
     Either,
 }
 
-struct Entry {
+struct FlagSpec {
     name: &'static str,
     form: Form,
     /// `*`, `#`, or the values with bars between them.
@@ -111,7 +111,7 @@ struct Entry {
 /// The entries of one tool.
 #[derive(Default)]
 struct Index {
-    entries: Vec<Entry>,
+    entries: Vec<FlagSpec>,
     last_by_name: HashMap<&'static [u8], usize>,
     /// The entries whose value is joined on without a `=`.
     prefixes: Vec<usize>,
@@ -149,11 +149,11 @@ impl Index {
             self.prefixes.push(at);
         }
         let namesake = self.last_by_name.insert(name.as_bytes(), at);
-        self.entries.push(Entry { name, form, values, role, trust, namesake });
+        self.entries.push(FlagSpec { name, form, values, role, trust, namesake });
     }
 
     /// The entry for `word`, and whether its value is the `next` word.
-    fn find(&self, word: &[u8], next: Option<&[u8]>) -> Option<(&Entry, bool)> {
+    fn find(&self, word: &[u8], next: Option<&[u8]>) -> Option<(&FlagSpec, bool)> {
         let named = |name: &[u8]| {
             let last = self.last_by_name.get(name).copied();
             std::iter::successors(last, |at| self.entries[*at].namesake)
@@ -260,7 +260,7 @@ impl<'a> Flags<'a> {
 /// line that has a space on both sides of each word.
 pub fn splittable_flags() -> impl Iterator<Item = String> {
     let entries = Index::of(Tool::Clang).entries.iter().filter(|it| it.trust == Trust::Splittable);
-    entries.flat_map(|Entry { name, form, values, .. }| {
+    entries.flat_map(|FlagSpec { name, form, values, .. }| {
         let gap = if *form == Form::Separate { " " } else { "" };
         let spell = move |value| match value {
             "*" | "#" => format!(" {name}{gap}"),

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bstr::ByteSlice;
 
 use crate::cache::{NotStored, Preview};
-use crate::driver::compiler::is_script;
 use crate::driver::flags::{Flags, Role, Trust};
 use crate::driver::text::{markers, source};
 use crate::model::job::{File, Job, Phase, Tool, Word};
 use crate::model::paths::{bytes_of, shown};
+use crate::process::is_script;
 use crate::process::{Finished, Launcher, Start};
 
 /// Variables that can reach a result without showing in the preprocessed text.

@@ -15,7 +15,7 @@ use crate::driver::pipeline::{Kind, SourceKind, last_phase};
 use crate::driver::text::source::Modules;
 use crate::driver::without_launchers;
 use crate::model::job::Phase;
-use crate::model::paths::{normal, real};
+use crate::model::paths::{appended, normal, real};
 
 /// An entry in its place.
 #[derive(Clone, Debug)]
@@ -42,10 +42,6 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| extensions.iter().any(|it| found == *it))
 }
 
-fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    std::ffi::OsString::from_iter([path.as_os_str(), ending.as_ref()]).into()
-}
-
 /// The main outputs of a command whose main source is `file`, and their depfiles.
 fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
     let is_source = |path: &&Path| {
@@ -53,7 +49,7 @@ fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
     };
     let by_source = |ending| {
         let sources = args.values(Opt::Input).map(Path::new).filter(is_source);
-        sources.filter_map(Path::file_stem).map(|stem| with_ending(stem.as_ref(), ending)).collect()
+        sources.filter_map(Path::file_stem).map(|stem| appended(stem.as_ref(), ending)).collect()
     };
     let is_header = matches!(Kind::of(file), Some(Kind::Source(_, SourceKind::Header)));
     let bitcode = args.has(Opt::EmitLlvm);
@@ -89,7 +85,7 @@ impl Dependencies {
         if !args.has(Opt::Output) && has_extension(&entry.file, &["h", "hh", "hpp", "hxx"]) {
             dependencies
                 .outputs
-                .extend([".gch", ".pch"].map(|it| with_ending(&normal(cwd, &entry.file), it)));
+                .extend([".gch", ".pch"].map(|it| appended(&normal(cwd, &entry.file), it)));
         }
         let mut modules = args.has(Opt::StopAfterPrecompile);
         for (at, word) in args.words().iter().map(|word| word.as_bytes()).enumerate() {
@@ -163,7 +159,7 @@ fn needs(dependencies: &[Dependencies]) -> DiGraph<(), ()> {
         needs.extend(entry.modules.imports.iter().filter_map(|name| exporters.get(name)));
         needs.extend(implicit.iter().filter(|_| !is_implicit(entry)));
         // clang's driver looks for this one itself, and does without if it is not there.
-        for path in entry.forced.iter().map(|header| with_ending(header, ".pch")) {
+        for path in entry.forced.iter().map(|header| appended(header, ".pch")) {
             needs.extend(makers.get(&*path));
         }
         needs.sort_unstable();

@@ -9,6 +9,7 @@ use libc::{EACCES, EEXIST, ENOENT, ENOTDIR, EROFS, S_IFDIR, S_IFLNK, S_IFMT, S_I
 
 use super::search::Searches;
 use super::wire::{Call, RecordHead, record_size};
+use crate::process::is_script;
 use crate::process::{Access, Observation, Stamp, Unobserved};
 
 const CALLS: [Call; 20] = {
@@ -112,7 +113,13 @@ pub(super) fn observation(
             expressed = false;
         }
     }
-    if reader.script || reader.awaited.iter().any(|program| is_script(program.path)) {
+    if reader.script
+        || reader
+            .awaited
+            .iter()
+            .map(|it| Path::new(it.path))
+            .any(|it| it.is_file() && is_script(it))
+    {
         Err(Unobserved::Script)
     } else if !reader.awaited.is_empty() {
         Err(Unobserved::HiddenChild)
@@ -125,14 +132,6 @@ pub(super) fn observation(
     } else {
         Err(Unobserved::Inexpressible)
     }
-}
-
-fn is_script(program: &OsStr) -> bool {
-    let mut start = [0; 2];
-    let read = |mut file| std::io::Read::read_exact(&mut file, &mut start);
-    Path::new(program).is_file()
-        && std::fs::File::open(program).and_then(read).is_ok()
-        && start == *b"#!"
 }
 
 #[derive(Default)]

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use self::library::Library;
 use self::log::Log;
 use self::pool::Pool;
-use self::server::Start;
+use self::server::StartUp;
 use self::wire::STREAM_STATUS;
 use super::children::Children;
 use super::launch;
@@ -101,7 +101,7 @@ impl Preloaded {
 fn attempt(
     request: &Request,
     library: &Library,
-    run: impl FnOnce(&[Change]) -> Option<(Finished, Option<Arc<Start>>)>,
+    run: impl FnOnce(&[Change]) -> Option<(Finished, Option<Arc<StartUp>>)>,
 ) -> Option<Finished> {
     let log = request.observe.then(|| Log::new(request.cwd).ok()).flatten();
     let (mut finished, start) = run(&request.changes(library.changes(request.env, log.as_ref())))?;

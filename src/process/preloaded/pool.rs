@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::library::Library;
-use super::server::{Server, Start};
+use super::server::{Server, StartUp};
 use crate::model::Change;
 use crate::process::children::Children;
 use crate::process::{Finished, Request, lock};
@@ -50,7 +50,7 @@ impl Pool {
         changes: &[Change],
         library: &Library,
         children: &Children,
-    ) -> Option<(Finished, Arc<Start>)> {
+    ) -> Option<(Finished, Arc<StartUp>)> {
         // An idle server may have ended since its last job, and so may the one that is set aside.
         for attempt in 0..3 {
             let idle = if attempt == 0 { lock(&self.idle).pop() } else { None };
@@ -88,7 +88,7 @@ impl Pool {
         Ok(child)
     }
 
-    fn wait_for(&self, server: &mut Server) -> io::Result<Arc<Start>> {
+    fn wait_for(&self, server: &mut Server) -> io::Result<Arc<StartUp>> {
         server.ready().inspect_err(|_| self.refused.store(true, Relaxed))
     }
 }

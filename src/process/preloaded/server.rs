@@ -32,12 +32,12 @@ pub(super) struct Server {
     socket: UnixStream,
     /// Its streams and its log, until somebody waits for it to be ready.
     starting: Option<(Capture, Log)>,
-    start: Option<Arc<Start>>,
+    start: Option<Arc<StartUp>>,
 }
 
 /// What the loader and the constructors did, once for all jobs.
 #[derive(Debug)]
-pub(super) struct Start {
+pub(super) struct StartUp {
     pub seen: Observation,
     /// Whether they used a relative path, and so might go otherwise in a job's folder.
     is_relative: bool,
@@ -50,7 +50,7 @@ pub(super) struct Running {
     since: Instant,
 }
 
-impl Start {
+impl StartUp {
     /// Gives `None` for a start that each job would have to make for itself.
     fn read(log: &Log) -> Option<Self> {
         let records = log.records().ok()?;
@@ -67,7 +67,7 @@ impl Start {
             let by_loader = name.as_bytes().starts_with(b"LD_") || name == "GLIBC_TUNABLES";
             (by_loader || self.seen.variables.contains(name)) && value.as_deref() != env.get(name)
         };
-        !(self.is_relative && identity(request.cwd) != identity(Path::new(".")))
+        (!self.is_relative || identity(request.cwd) == identity(Path::new(".")))
             && !request.changes([]).iter().any(differs)
     }
 }
@@ -87,12 +87,12 @@ impl Server {
     }
 
     /// Waits until it can take a job. An error means that the tool cannot be kept warm.
-    pub fn ready(&mut self) -> io::Result<Arc<Start>> {
+    pub fn ready(&mut self) -> io::Result<Arc<StartUp>> {
         if let Some((capture, log)) = self.starting.take() {
             // What a constructor prints, each job would have printed.
             if capture.collect(Some(self.socket.as_fd()), || false)?.0.is_empty() {
                 receive(&self.socket)?;
-                self.start = Start::read(&log).map(Arc::new);
+                self.start = StartUp::read(&log).map(Arc::new);
             }
         }
         self.start.clone().ok_or(io::ErrorKind::Unsupported.into())
