@@ -95,17 +95,22 @@ impl<T> Dag<T> {
         move |dag| users.next_node(&dag.0).map(NodeId)
     }
 
+    /// Every task, each after its inputs. Empty if there is a cycle.
+    pub fn order(&self) -> Vec<NodeId> {
+        toposort(&self.0, None).unwrap_or_default().into_iter().map(NodeId).collect()
+    }
+
     /// The heaviest chain, first task first. Ties go to the lower id. Empty if there is a cycle.
     pub fn critical_path(&self, weight: impl Fn(NodeId, &T) -> Duration) -> Vec<NodeId> {
-        let Ok(order) = toposort(&self.0, None) else { return Vec::new() };
+        let order = self.order();
         let mut remaining = vec![Duration::ZERO; self.len()];
-        for node in order.into_iter().rev().map(NodeId) {
+        for node in order.iter().rev().copied() {
             let after = self.users(node).map(|user| remaining[user.index()]).max();
             remaining[node.index()] =
                 weight(node, &self[node]).saturating_add(after.unwrap_or_default());
         }
         let rank = |node: &NodeId| (remaining[node.index()], Reverse(*node));
-        let first = self.0.externals(Incoming).map(NodeId).max_by_key(rank);
+        let first = order.into_iter().filter(|node| self.inputs(*node).len() == 0).max_by_key(rank);
         std::iter::successors(first, |node| self.users(*node).max_by_key(rank)).collect()
     }
 

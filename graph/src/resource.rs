@@ -32,6 +32,7 @@ type Lazy<T> = LazyCell<T, Box<dyn FnOnce() -> T>>;
 
 enum Capacity {
     Fixed(Lazy<u64>),
+    Varying(Box<dyn Fn() -> u64>),
     Borrowed(Lazy<Option<Box<dyn Tokens>>>, Vec<Token>),
 }
 
@@ -62,6 +63,11 @@ impl Resources {
         self.find_or_add(name, Capacity::Fixed(LazyCell::new(Box::new(capacity))))
     }
 
+    /// A resource whose capacity is asked for anew whenever a task might start.
+    pub fn varying(&mut self, name: &str, capacity: impl Fn() -> u64 + 'static) -> Resource {
+        self.find_or_add(name, Capacity::Varying(Box::new(capacity)))
+    }
+
     /// A resource whose units are a jobserver's tokens. Without a jobserver it has no limit.
     pub fn borrowed(
         &mut self,
@@ -85,6 +91,7 @@ impl Resources {
             let Supply { capacity, in_use, holders, .. } = &self.0[resource.0];
             let capacity = || match capacity {
                 Capacity::Fixed(units) => **units,
+                Capacity::Varying(units) => units(),
                 Capacity::Borrowed(source, _) if source.is_none() => u64::MAX,
                 Capacity::Borrowed(_, held) => held.len() as u64 + 1,
             };
@@ -111,7 +118,7 @@ impl Resources {
         let (resource, _) = claim.amount(0);
         match &self.0[resource.0].capacity {
             Capacity::Borrowed(source, _) => Some((resource, source.as_deref()?)),
-            Capacity::Fixed(_) => None,
+            _ => None,
         }
     }
 

@@ -177,6 +177,8 @@ impl<'a> Accesses<'a> {
         let hash_code =
             job.cache.caching != Caching::Answer && files.credit(&code.collect::<Vec<_>>(), time);
 
+        let heeds_queries = matches!(job.cache.times, Times::Queried { .. })
+            && !files.rules.ignores_queried_times(job);
         let mut facts = Facts { answers: self.answers.clone(), ..Facts::default() };
         for seen in &self.seen {
             let contents = match seen.depth {
@@ -187,8 +189,11 @@ impl<'a> Accesses<'a> {
             let dated = seen.is_data()
                 && match &job.cache.times {
                     Times::All => true,
+                    Times::AllBut(others) => others.iter().all(|it| it != seen.path),
                     Times::Queried { except } => {
-                        seen.statted && except.as_ref().is_none_or(|it| it != seen.path)
+                        heeds_queries
+                            && seen.statted
+                            && except.as_ref().is_none_or(|it| it != seen.path)
                     }
                     Times::InOutput | Times::None => false,
                 };

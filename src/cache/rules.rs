@@ -29,6 +29,9 @@ pub trait ToolRules: Send + Sync {
     /// Refuses a job whose command line shows that no two runs of it are alike.
     fn admit(&self, job: &Job) -> Result<(), NotStored>;
 
+    /// Refuses a result whose outputs show that it rests on more than can be observed.
+    fn admit_outputs(&self, job: &Job) -> Result<(), NotStored>;
+
     /// Refuses an answer that depends on more than can be observed. `read` yields the variables'
     /// values and the files that the tool read, and `printed` is the answer.
     fn admit_answer(
@@ -39,6 +42,9 @@ pub trait ToolRules: Send + Sync {
 
     /// Whether source text may ask for the times of files to be compared.
     fn compares_times(&self, source: &[u8]) -> bool;
+
+    /// Whether a job that asks for the status of files is known to make nothing of their times.
+    fn ignores_queried_times(&self, job: &Job) -> bool;
 
     /// A digest of those parts of `input` that can reach a result.
     fn reduce(&self, input: &[u8]) -> Option<Digest>;

@@ -100,6 +100,7 @@ impl Cache {
             let Footprint { facts, side } = gather(keys)?;
             self.confirm_inputs(job, &keys.key, &facts, cx)?;
             confirm_written(job, miss, &left)?;
+            self.options.rules.admit_outputs(job)?;
             let mut outputs = side.clone();
             outputs.extend(capture_declared(job, &side, &self.store, cx)?);
             if output_stamps(job) != left {

@@ -146,7 +146,9 @@ impl StatCache {
 impl Drop for StatCache {
     fn drop(&mut self) {
         let differs = |path: &Path, then: Option<Stamp>| {
-            then.is_none_or(|it| file_type(&it) != FileType::Directory) && stat(path) != then
+            // A build tool sees for itself that an input is gone.
+            then.is_none_or(|it| file_type(&it) != FileType::Directory)
+                && stat(path).is_some_and(|now| Some(now) != then)
         };
         let (answers, restored) =
             (self.answers.get_mut().unwrap(), self.restored.get_mut().unwrap());

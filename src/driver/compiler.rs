@@ -66,7 +66,7 @@ pub fn is_compiler_name(program: &OsStr) -> bool {
 }
 
 /// The parts of a file's name between dashes, each without a version at its end.
-fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
+pub(super) fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
     let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();
     name.split('-').map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }

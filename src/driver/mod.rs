@@ -1,5 +1,6 @@
 //! All that Braid knows of compilers.
 
+pub(crate) mod archive;
 pub mod bind;
 pub(crate) mod compiler;
 pub(crate) mod flags;

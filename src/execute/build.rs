@@ -97,8 +97,18 @@ impl<'a> Build<'a> {
 
     /// Adds a node of the front end's own, which it is called about under `key`.
     pub fn add_task(&mut self, key: usize, kind: TaskKind) -> NodeId {
+        self.add_weighted_task(key, kind, Duration::ZERO)
+    }
+
+    /// The same for one that counts for `time` on a path, until it has added its jobs.
+    pub fn add_weighted_task(&mut self, key: usize, kind: TaskKind, time: Duration) -> NodeId {
         let queue = self.queues.get(&mut self.schedule, Activity::Task(kind), None);
-        self.schedule.add(Node::Task(key), queue.into())
+        self.schedule.add(Node::Task(key), Demand { time, ..queue.into() })
+    }
+
+    /// The pool called `name`, of which `depth` jobs run at once.
+    pub fn pool(&mut self, name: &str, depth: u64) -> Resource {
+        self.schedule.resources.named(&format!("pool {name}"), move || depth)
     }
 
     /// Keeps such a node from ending: it starts again after all that it has been made to wait for.
@@ -141,11 +151,17 @@ impl<'a> Build<'a> {
         });
         let waits = [&spec.needs[..], &spec.after].concat();
         let reads = self.retain(&spec.job.inputs);
-        let (stage, is_plain) = (Some(Stage::Lookup), principal.is_some());
+        let (stage, activity, pool) = match spec.job.cache.caching {
+            Caching::Nothing if principal.is_none() => {
+                (Stage::Run(None), Activity::Run { remotely: false }, spec.pool)
+            }
+            _ if self.executor.cache.is_some() => (Stage::Lookup, Activity::Lookup, None),
+            // Without a cache, the memo must know of all that ask for the same work before one starts.
+            _ => (Stage::Lookup, Activity::Batch, None),
+        };
+        let (stage, is_plain) = (Some(stage), principal.is_some());
         let node = JobNode { spec, stage, record, principal, reads, has_waited: false, is_plain };
-        // Without a cache, the memo must know of all that ask for the same work before one starts.
-        let first = if self.executor.cache.is_some() { Activity::Lookup } else { Activity::Batch };
-        let queue = self.queues.get(&mut self.schedule, first, None);
+        let queue = self.queues.get(&mut self.schedule, activity, pool);
         let id = self.schedule.add(Node::Job(Box::new(node)), Demand { time, ..queue.into() });
         waits.into_iter().for_each(|on| self.depend(id, on));
         id

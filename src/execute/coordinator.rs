@@ -37,6 +37,12 @@ pub(crate) trait Frontend {
     /// Why a job is not to start after all.
     fn skips(&self, position: Position) -> Option<&'static str>;
 
+    /// The tool of a job, or of one that stands in for it, is about to start. An error is the reason
+    /// for skipping it instead.
+    fn job_starting(&mut self, _position: Position, _job: &Job) -> Result<(), &'static str> {
+        Ok(())
+    }
+
     /// A job has ended, or without a result was skipped.
     fn job_ended(&mut self, build: &mut Build, position: Position, result: Option<JobResult>);
 
@@ -204,6 +210,11 @@ impl<F: Frontend> Coordinator<'_, F> {
             node.is_plain = true;
             if reruns.iter().any(|(earlier, _)| self.build.outcome(*earlier) != Outcome::Ran) {
                 options.reruns = reruns.into_iter().map(|(_, job)| job).collect();
+            }
+            if let Err(reason) = self.frontend.job_starting(self.build.job(id).spec.position, &job)
+            {
+                self.end(id, Err(reason));
+                return None;
             }
             self.frontend.console().started(record);
             stage = match miss {

@@ -77,6 +77,15 @@ pub struct Built {
 /// Finds the shortcut for a job. The switch says that the job is new and its tool has no other.
 pub(crate) type Rewriter = fn(&Job, bool, Position, &Launcher) -> Option<Box<dyn Shortcut>>;
 
+/// What holds a build's tools back, besides its slots and the machine's memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    /// The load average from which no tool starts while another runs.
+    pub load: Option<f64>,
+    /// Whether a parent's jobserver is left to the tools themselves.
+    pub ignores_jobserver: bool,
+}
+
 /// What workers need to get a job's result. Its fields are dropped in order, the tools last.
 pub(crate) struct Executor {
     remote: Option<Arc<Remote>>,
@@ -85,6 +94,7 @@ pub(crate) struct Executor {
     memo: OnceLock<Option<Cache>>,
     pub launcher: Launcher,
     pub settings: Settings,
+    pub limits: Limits,
     rules: &'static dyn ToolRules,
     rewriter: Rewriter,
 }
@@ -97,8 +107,8 @@ impl Executor {
         rules: &'static dyn ToolRules,
         rewriter: Rewriter,
     ) -> Self {
-        let (remote, cache, memo) = Default::default();
-        let mut this = Self { remote, cache, memo, launcher, settings, rules, rewriter };
+        let (remote, cache, memo, limits) = Default::default();
+        let mut this = Self { remote, cache, memo, launcher, settings, limits, rules, rewriter };
         if let Some(dir) = this.settings.cache_dir.clone().filter(|_| this.settings.cache) {
             let env = &this.launcher.invocation.env;
             this.remote = Remote::new(&this.settings.remote, &dir, env).map(Arc::new);

@@ -2,8 +2,11 @@
 
 use braid_graph::{Claim, Queue, QueueId, Resource, Schedule};
 
-use super::{Executor, machine};
-use crate::process::Jobserver;
+use super::{Executor, Limits, machine};
+use crate::process::{Jobserver, load_average};
+
+/// How many waves of lookups or plans may run at once, however many jobs may.
+const MOST_LOOKUPS: u64 = 64;
 
 /// What a front end's own node needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +38,7 @@ pub(super) enum Activity {
 pub(super) struct Queues {
     cores: Resource,
     memory: Resource,
+    load: Resource,
     tokens: Resource,
     /// The lookups in progress, which a batch waits for.
     lookups: Resource,
@@ -51,11 +55,15 @@ impl Queues {
             let slots = executor.launcher.slots();
             resources.named(name, move || slots() as u64)
         });
+        let Limits { load, ignores_jobserver } = executor.limits;
+        let is_loaded = move || load.is_some_and(|most| load_average() >= most);
+        let jobserver = move || (!ignores_jobserver).then(Jobserver::of_parent).flatten();
         Self {
             cores,
+            load: resources.varying("load", move || if is_loaded() { 0 } else { u64::MAX }),
             memory: resources.named("memory", machine::memory),
-            tokens: resources.borrowed("tokens", || Some(Box::new(Jobserver::of_parent()?))),
-            lookups: resources.named("lookups", || u64::MAX),
+            tokens: resources.borrowed("tokens", move || Some(Box::new(jobserver()?))),
+            lookups: resources.named("lookups", || MOST_LOOKUPS),
             lanes: resources.named("remote lanes", move || lanes as u64),
             scans,
             known: Vec::new(),
@@ -77,7 +85,7 @@ impl Queues {
         let running = |claims: &[Claim]| {
             pool.map(Claim::One).into_iter().chain(claims.to_vec()).chain([token]).collect()
         };
-        let local = [core, Claim::Size(self.memory)];
+        let local = [core, Claim::Size(self.memory), Claim::One(self.load)];
         // Threads cost about as much as a few lookups.
         let (rank, claims, wave) = match activity {
             Activity::Run { remotely: false } => (0, running(&local), 1),

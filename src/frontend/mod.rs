@@ -2,3 +2,4 @@
 
 pub(crate) mod commands;
 pub(crate) mod database;
+pub(crate) mod ninja;

@@ -37,6 +37,10 @@ pub enum Phase {
     Dsymutil,
     /// Checks a `.dSYM` bundle.
     VerifyDebugInfo,
+    /// Objects to a static library.
+    Archive,
+    /// Whatever a line for the shell does.
+    Command,
 }
 
 impl Phase {
@@ -55,12 +59,14 @@ impl Phase {
             Self::Lipo => "lipo",
             Self::Dsymutil => "dsymutil",
             Self::VerifyDebugInfo => "verify-debug-info",
+            Self::Archive => "archive",
+            Self::Command => "command",
         }
     }
 
     /// Whether chains meet in this phase.
     pub fn is_join(self) -> bool {
-        matches!(self, Self::Link | Self::Lipo | Self::Dsymutil)
+        matches!(self, Self::Link | Self::Lipo | Self::Dsymutil | Self::Archive | Self::Command)
     }
 }
 
@@ -128,6 +134,10 @@ pub enum Tool {
     Dsymutil,
     /// `dwarfdump --verify`.
     Verifier,
+    /// `ar`, with the `ranlib` after it if there is one.
+    Archiver,
+    /// `/bin/sh -c`.
+    Shell,
 }
 
 impl Tool {

@@ -75,6 +75,8 @@ pub enum Times {
     /// Those of all its files.
     #[default]
     All,
+    /// Those of all but these.
+    AllBut(Vec<OsString>),
     /// Those of the files whose status it asks for by name.
     Queried {
         /// But for this one.
@@ -111,6 +113,9 @@ pub struct LaunchPolicy {
     pub wants_jobserver: bool,
     /// A program that it must find on `PATH`, after the name that it looks for.
     pub on_path: Option<(OsString, PathBuf)>,
+    /// If a second tool finishes its work: the place among the words of that tool's path, which its
+    /// own command line follows.
+    pub second_tool: Option<usize>,
     /// Which of Braid's own streams it gets.
     pub inherited: Inherited,
     /// A guess at its time, for a job that has never run. Only how guesses compare matters much.

@@ -17,6 +17,11 @@ pub(crate) struct Jobserver {
     waiting: Arc<Mutex<Option<Deliver>>>,
 }
 
+/// Whether the process that started this one has passed down a jobserver.
+pub(crate) fn has_jobserver() -> bool {
+    sys::parent_jobserver().is_some()
+}
+
 impl Jobserver {
     pub fn of_parent() -> Option<Self> {
         let waiting: Arc<Mutex<Option<Deliver>>> = Arc::default();
@@ -40,7 +45,7 @@ impl Tokens for Jobserver {
 /// Unless a parent has a jobserver: the ends of a new one's pipe, to be kept open, and the variable
 /// with its address.
 pub(super) fn offer(slots: usize) -> Option<([OwnedFd; 2], Change)> {
-    if sys::parent_jobserver().is_some() {
+    if has_jobserver() {
         return None;
     }
     // No more tokens than any pipe holds. The tool itself has the remaining slot.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -71,6 +72,7 @@ impl Launcher {
         self.interrupt.arm();
         let policy = &job.launch;
         let (mut argv, mut env) = (self.scratch.argv(job)?, job.env.clone());
+        let second = policy.second_tool.map(|at| argv.split_off(at + 1));
         let is_long = argv.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_LINE;
         // Tools differ in what they make of an empty word in a response file.
         let fits_file = |_: &usize| is_long && argv.iter().all(|word| !word.is_empty());
@@ -90,7 +92,7 @@ impl Launcher {
         env.extend(offer.iter().map(|(_, address)| address.clone()));
         // A warm process takes any number of words, but has no descriptor that is newer than itself.
         let is_too_long = is_long && file.is_none() && policy.has_private_temp_dir;
-        self.runner.run(&Request {
+        let request = Request {
             program: &job.program,
             argv: &argv,
             cwd: &job.cwd,
@@ -100,7 +102,15 @@ impl Launcher {
             inherited: policy.inherited,
             warm: (start.warm || is_too_long) && offer.is_none(),
             observe: start.observe,
-        })
+        };
+        let first = self.runner.run(&request)?;
+        match second.as_deref().filter(|_| first.status.success()) {
+            Some([program, argv @ ..]) => {
+                let program = Path::new(program);
+                Ok(first.then(program, self.runner.run(&Request { program, argv, ..request })?))
+            }
+            _ => Ok(first),
+        }
     }
 
     fn response_file(&self, words: &[OsString]) -> io::Result<NamedTempFile> {

@@ -16,7 +16,7 @@ mod spill;
 mod surroundings;
 mod sys;
 
-pub(crate) use self::jobserver::Jobserver;
+pub(crate) use self::jobserver::{Jobserver, has_jobserver};
 pub use crate::model::{Environment, Inherited, Streams};
 pub(crate) use launch::is_script;
 pub(crate) use launcher::{Launcher, Start};
@@ -26,7 +26,7 @@ pub use runner::Runner;
 pub use scratch::Scratch;
 pub use spill::Spilled;
 pub(crate) use surroundings::{in_place_of_compiler, invocation};
-pub(crate) use sys::close_absent_streams_on_exec;
+pub(crate) use sys::{close_absent_streams_on_exec, load_average};
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use super::{Observation, Spilled, Unobserved};
+use super::{Access, Observation, Spilled, Stamp, Unobserved};
 use crate::model::outcome::{Cost, Printed};
 use crate::model::{Change, Inherited, Streams};
 
@@ -46,4 +46,26 @@ pub struct Finished {
     pub observed: Result<Observation, Unobserved>,
     /// Whether it ran in a warm process.
     pub warm: bool,
+}
+
+impl Finished {
+    /// This process and the `next`, which ran `program`, as if they had been one.
+    pub(super) fn then(mut self, program: &Path, next: Self) -> Self {
+        for piece in next.spilled.chunks().flatten().chain([next.printed]) {
+            self.printed.stdout.extend(piece.stdout);
+            self.printed.stderr.extend(piece.stderr);
+        }
+        let observed = self.observed.and_then(|mut all| {
+            let (more, found) = (next.observed?, program.metadata());
+            // The path that started it may be a link that is later pointed elsewhere.
+            let stamp = Stamp::of(&found.map_err(|_| Unobserved::Inexpressible)?);
+            all.paths
+                .extend(more.paths.into_iter().chain([(program.into(), Access::Loaded(stamp))]));
+            all.variables.extend(more.variables);
+            Ok(Observation { clock: all.clock || more.clock, ..all })
+        });
+        let (time, memory) =
+            (self.cost.time + next.cost.time, self.cost.memory.max(next.cost.memory));
+        Self { status: next.status, cost: Cost { time, memory }, observed, ..self }
+    }
 }

@@ -79,3 +79,11 @@ pub(crate) fn parent_jobserver() -> Option<&'static jobserver::Client> {
     // SAFETY: the descriptors are checked to be pipes and then duplicated, never taken over.
     CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok()).as_ref()
 }
+
+/// How many processes have been ready to run over the last minute, or zero if that is unknown.
+pub(crate) fn load_average() -> f64 {
+    let mut load = 0.0;
+    // SAFETY: there is room for the one number that is asked for.
+    unsafe { libc::getloadavg(&mut load, 1) };
+    load
+}

@@ -14,7 +14,7 @@ use super::cli::{self, Cli, Options, Task};
 use super::console::Terminal;
 use super::dumps::Dumps;
 use super::progress::Progress;
-use super::{doctor, manual, tasks};
+use super::{doctor, manual, ninja, tasks};
 use crate::driver::compiler::{Compiler, is_compiler_name};
 use crate::driver::policy::CompilerRules;
 use crate::driver::replay::cannot_run;
@@ -51,6 +51,9 @@ fn run() -> Outcome {
         return worker::serve(&cwd, process::invocation(), &CompilerRules)
             .map(|()| ExitCode::SUCCESS);
     }
+    if Path::new(&called).file_name().is_some_and(|name| name == "ninja") {
+        return Ok(ninja::main(words.collect()));
+    }
     let cli = if is_compiler_name(&called) {
         let real = Compiler::behind(called.as_ref(), &cwd, &process::invocation().env)
             .ok_or_else(|| format!("found no {} on PATH but Braid's own link", called.display()))?;
@@ -58,6 +61,9 @@ fn run() -> Outcome {
     } else {
         Cli::read(words.collect()).unwrap_or_else(|error| error.exit())
     };
+    if let Some(Task::Ninja { words }) = cli.task {
+        return Ok(ninja::main(words));
+    }
     let mut settings = settings(&cli.options, &cwd);
     choose_server(&cli.options, &mut settings)?;
     match cli.task {
@@ -74,6 +80,7 @@ fn run() -> Outcome {
             if found { Ok(()) } else { Err("found no compiler that Braid can drive".into()) }
         }),
         Some(Task::Completions { shell }) => printing(|out| Ok(manual::completions(shell, out)?)),
+        Some(Task::Ninja { .. }) => unreachable!("it reads its own options"),
         Some(Task::Man) => printing(|out| Ok(manual::man_page(out)?)),
     }
 }
@@ -93,7 +100,7 @@ fn console(options: &Options, engine: &Engine) -> Progress<Terminal> {
     Progress::new(Terminal, !options.dry_run && settings.log.is_none(), launcher.slots())
 }
 
-fn settings(options: &Options, cwd: &Path) -> Settings {
+pub(super) fn settings(options: &Options, cwd: &Path) -> Settings {
     let (mut settings, warnings) = Settings::load(cwd);
     warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     settings.jobs = options.jobs.or(settings.jobs);
@@ -113,7 +120,10 @@ fn settings(options: &Options, cwd: &Path) -> Settings {
     settings
 }
 
-fn choose_server(options: &Options, settings: &mut Settings) -> Result<(), Box<dyn Error>> {
+pub(super) fn choose_server(
+    options: &Options,
+    settings: &mut Settings,
+) -> Result<(), Box<dyn Error>> {
     let remote = &mut settings.remote;
     if let Some(address) = &options.remote {
         remote.address = Some(address.parse().map_err(|error| format!("--remote: {error}"))?);

@@ -11,12 +11,16 @@ use crate::driver::pipeline::{Kind, Language};
 use crate::model::Environment;
 use crate::settings::Settings;
 
+/// The task that reads all the other words itself, as ninja would.
+const NINJA: &str = "ninja";
+
 const EXAMPLES: &str = "\
 Examples:
   braid clang -O2 *.c -o app                      compile in parallel, cache, and link
   braid clang -arch arm64 -arch x86_64 *.c        every file and architecture at once
   braid --dry-run --dot - cc *.c | dot -Tsvg      draw the graph
   braid build build/                              all of build/compile_commands.json
+  braid ninja -C build                            in ninja's place
   cmake -DCMAKE_C_COMPILER_LAUNCHER=braid ...     under CMake
   make CC='braid cc'                              under make";
 
@@ -93,6 +97,12 @@ pub enum Task {
         #[arg(short, long)]
         keep_going: bool,
     },
+    /// Build a build.ninja in ninja's place, as braid-ninja does
+    Ninja {
+        /// ninja's options and targets
+        #[arg(value_name = "ARGS", allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
     /// Say why the jobs of the last build in or under this folder ran
     Explain {
         /// Only the jobs that read or wrote this file, or ran because of it
@@ -136,7 +146,11 @@ impl Cli {
         if words.first().is_some_and(|first| is_compiler_name(first) && names_program(first)) {
             return Ok(Self { words, ..Self::default() });
         }
-        let theirs = words.split_off(own_words(&words));
+        let mut theirs = words.split_off(own_words(&words));
+        if theirs.first().is_some_and(|first| first == NINJA) {
+            words.extend(theirs.drain(1..));
+            return Ok(Self { task: Some(Task::Ninja { words }), ..Self::default() });
+        }
         if words.is_empty() && !theirs.is_empty() {
             return Ok(Self { words: theirs, ..Self::default() });
         }
@@ -157,7 +171,9 @@ fn own_words(words: &[OsString]) -> usize {
     definition.build();
     let mut at = 0;
     while let Some(word) = words.get(at).map(|word| word.to_string_lossy()) {
-        if definition.find_subcommand(&*word).is_some() {
+        if word == NINJA {
+            break;
+        } else if definition.find_subcommand(&*word).is_some() {
             return words.len();
         }
         let (name, joined) = word.split_once('=').map_or((&*word, false), |(name, _)| (name, true));

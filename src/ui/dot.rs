@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use braid_graph::dot::{self, Look, Shape};
 use braid_graph::{Dag, NodeId};
 
-use super::words;
+use super::{groups, words};
 use crate::driver::pipeline::{Action, Actions, Subject};
 use crate::model::job::Phase;
 use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
@@ -31,6 +32,29 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
         }
     };
     let (fat, titles) = (fat_jobs(&dag), words::titles(&build.jobs));
+    if dag.len() > groups::MOST_NODES {
+        let (groups, places) = groups::grouped(build);
+        let look = |_, group: &groups::Group| {
+            let jobs = group.jobs.iter().map(|job| &build.jobs[*job]);
+            let (first, outcomes) = (group.jobs[0], jobs.clone().map(|job| job.outcome));
+            let (phase, folder) = (build.jobs[first].phase, group.folder.display());
+            let place =
+                if group.folder == Path::new("") { String::new() } else { format!(" in {folder}") };
+            let mut lines = vec![match group.jobs.len() {
+                1 => titles[first].clone(),
+                count => format!("{count} {} jobs{place}", phase.name()),
+            }];
+            let time = words::duration(jobs.map(|job| job.time).sum());
+            lines.extend((!planned).then(|| format!("{}, {time}", words::tally(outcomes.clone()))));
+            let mut by_weight =
+                [Outcome::Failed, Outcome::Ran, Outcome::Remote, Outcome::Cached].into_iter();
+            let outcome = by_weight.find(|kind| outcomes.clone().any(|outcome| outcome == *kind));
+            let fill = (!planned).then(|| colour(outcome.unwrap_or(Outcome::Skipped)));
+            Look { lines, cluster: None, shape: shape(phase), fill }
+        };
+        let path: Vec<_> = path.iter().map(|id| places[id.index()]).collect();
+        return dot::write(&groups, &title, &path, look, out);
+    }
     let look = |id: NodeId, job: &&JobRecord| {
         let mut lines = vec![titles[id.index()].clone()];
         if !planned {
@@ -47,7 +71,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
         }
         Look {
             lines,
-            cluster: (!fat.contains(&id)).then(|| job.triple.to_string()),
+            cluster: Some(job.triple.to_string()).filter(|it| !it.is_empty() && !fat.contains(&id)),
             shape: shape(job.phase),
             fill: (!planned).then(|| colour(job.outcome)),
         }
@@ -102,7 +126,7 @@ fn fat_jobs(dag: &Dag<&JobRecord>) -> HashSet<NodeId> {
 fn shape(phase: Phase) -> Shape {
     match phase {
         Phase::Input => Shape::Note,
-        Phase::Link => Shape::Hexagon,
+        Phase::Link | Phase::Archive => Shape::Hexagon,
         Phase::Lipo => Shape::DoubleOctagon,
         Phase::Dsymutil => Shape::Folder,
         _ => Shape::Rounded,

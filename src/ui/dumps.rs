@@ -61,7 +61,9 @@ impl<'a> Dumps<'a> {
         Ok(Self { files, journal, cwd, began: Instant::now() })
     }
 
-    pub fn write(self, build: &BuildRecord, actions: &[Actions]) -> Result<(), String> {
+    pub fn write(mut self, build: &BuildRecord, actions: &[Actions]) -> Result<(), String> {
+        // Having nothing to do must not hide the last build.
+        self.journal.take_if(|_| build.jobs.is_empty() && build.handed_over.is_none());
         self.write_about(String::new(), build, actions)
     }
 

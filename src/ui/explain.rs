@@ -25,7 +25,11 @@ pub(super) struct Explanation<'a> {
 
 impl<'a> Explanation<'a> {
     pub fn new(entries: &'a [Entry]) -> Option<Self> {
-        let mut archs = entries.iter().flat_map(|entry| &entry.jobs).map(|job| &job.arch);
+        let mut archs = entries
+            .iter()
+            .flat_map(|entry| &entry.jobs)
+            .map(|job| &job.arch)
+            .filter(|arch| !arch.is_empty());
         let several_archs = archs.next().is_some_and(|first| archs.any(|arch| arch != first));
         Some(Self { entries, last: entries.last()?, several_archs })
     }
@@ -35,7 +39,11 @@ impl<'a> Explanation<'a> {
     }
 
     fn name(&self, job: &Noted) -> String {
-        let arch = if self.several_archs { format!(" ({})", job.arch) } else { String::new() };
+        let arch = if self.several_archs && !job.arch.is_empty() {
+            format!(" ({})", job.arch)
+        } else {
+            String::new()
+        };
         format!("{}{arch}", printable(&job.title))
     }
 

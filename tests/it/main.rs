@@ -9,6 +9,7 @@ mod hidden_from_plan;
 mod interface;
 mod layers;
 mod long_lines;
+mod ninja;
 mod observer;
 mod processes;
 mod projects;

@@ -2,6 +2,7 @@
 
 mod cache;
 mod driver;
+mod ninja;
 mod projects;
 mod remote;
 mod rewrites;
@@ -52,6 +53,7 @@ pub fn all() -> Vec<Row> {
         rewrites::rows(),
         remote::rows(),
         projects::rows(),
+        ninja::rows(),
         scale::rows(),
     ]
     .into_iter()

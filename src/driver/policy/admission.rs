@@ -9,6 +9,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use crate::cache::NotStored;
+use crate::driver::archive::is_deterministic;
 use crate::driver::flags::Flags;
 use crate::model::job::{Job, Phase, Tool};
 use crate::model::paths::{as_path, bytes_of, shown};
@@ -63,6 +64,16 @@ pub(super) fn admit(job: &Job) -> Result<(), NotStored> {
     }
     let both = job.outputs.iter().find(|output| job.inputs.contains(output));
     both.map_or(Ok(()), |both| Err(NotStored::InPlace(shown(both.name()))))
+}
+
+/// Whether `ar` writes times, owners and modes depends on how it was built, so each archive is asked.
+pub(super) fn admit_outputs(job: &Job) -> Result<(), NotStored> {
+    for name in job.named_outputs().filter(|_| job.tool == Tool::Archiver) {
+        if !is_deterministic(&std::fs::read(job.cwd.join(name))?) {
+            return refuse(name, "holds the times of its members");
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a probe that got `=native` from a variable, a response, configuration or specs file, or

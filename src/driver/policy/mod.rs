@@ -11,7 +11,7 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 
 use super::flags::{Flags, Role, Trust};
-use super::rewrite::bitcode::Module;
+use super::rewrite::bitcode::{Module, is_undated};
 use super::text::{diagnostics, source};
 use crate::cache::{Digest, NotStored, Preview, ToolRules};
 use crate::model::job::{Job, Phase, Tool, Triple};
@@ -98,7 +98,11 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
 fn clang_times(flags: &Flags) -> Times {
     let precompiles = flags.job.phase == Phase::Precompile || flags.has("-fmodule-output=");
     if precompiles && !flags.has("-fno-pch-timestamp") {
-        Times::All
+        // A module records nothing of the time of one that it imports by name.
+        let imports = flags.iter().filter(|flag| flag.name == "-fmodule-file=");
+        let paths =
+            imports.filter_map(|flag| Some(as_path(flag.value.split_once_str("=")?.1).into()));
+        if flags.has("-fmodules") { Times::All } else { Times::AllBut(paths.collect()) }
     } else if flags.has_role(Role::Precompiled) {
         // Nothing records the time of the precompiled header that is loaded first.
         Times::Queried { except: flags.value("-include-pch").map(|it| as_path(it).into()) }
@@ -135,6 +139,7 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
         wants_jobserver: job.tool == Tool::Linker
             && values.any(|value| bytes_of(value).contains_str("-flto=jobserver")),
         on_path: job.launch.on_path.clone(),
+        second_tool: job.launch.second_tool,
         inherited: Inherited {
             stdin: invocation.owns_streams && !job.tool.is_driver(),
             ..Inherited::default()
@@ -152,6 +157,10 @@ impl ToolRules for CompilerRules {
         admission::admit(job)
     }
 
+    fn admit_outputs(&self, job: &Job) -> Result<(), NotStored> {
+        admission::admit_outputs(job)
+    }
+
     fn admit_answer(
         &self,
         read: &mut dyn Iterator<Item = Vec<u8>>,
@@ -162,6 +171,14 @@ impl ToolRules for CompilerRules {
 
     fn compares_times(&self, text: &[u8]) -> bool {
         source::compares_times(text)
+    }
+
+    fn ignores_queried_times(&self, job: &Job) -> bool {
+        let flags = Flags::of(job);
+        let loaded: Vec<_> = flags.iter().filter(|flag| flag.role == Role::Precompiled).collect();
+        let [header] = &loaded[..] else { return false };
+        let read = || std::fs::read(job.cwd.join(as_path(header.value))).ok();
+        header.name == "-include-pch" && read().and_then(|it| is_undated(&it)) == Some(true)
     }
 
     fn reduce(&self, bitcode: &[u8]) -> Option<Digest> {

@@ -140,6 +140,31 @@ fn items(bytes: &[u8], width: u64) -> Option<Vec<Item<'_>>> {
     Some(items)
 }
 
+/// What the first block with the id `wanted` holds.
+fn block<'a>(among: &[Item<'a>], wanted: u64) -> Option<Vec<Item<'a>>> {
+    among.iter().find_map(|item| match item {
+        Item::Block { id, width, body } if *id == wanted => items(body, *width),
+        _ => None,
+    })
+}
+
+/// Whether one of clang's precompiled headers imports no other and holds no time of its sources.
+pub(crate) fn is_undated(precompiled: &[u8]) -> Option<bool> {
+    const CONTROL_BLOCK: u64 = 15;
+    const INPUT_FILES_BLOCK: u64 = 16;
+    const IMPORT: u64 = 2;
+    const INPUT_FILE: u64 = 1;
+    let control = block(&items(precompiled.strip_prefix(b"CPCH")?, 2)?, CONTROL_BLOCK)?;
+    let records = |items: Vec<Item>, code| -> Vec<_> {
+        let values = |item| if let Item::Record(values, _) = item { Some(values) } else { None };
+        items.into_iter().filter_map(values).filter(|it| it.first() == Some(&code)).collect()
+    };
+    let files = records(block(&control, INPUT_FILES_BLOCK)?, INPUT_FILE);
+    // After its code, a file's record has its number, size and time.
+    let has_no_time = !files.is_empty() && files.iter().all(|file| file.get(3) == Some(&0));
+    Some(has_no_time && records(control, IMPORT).is_empty())
+}
+
 pub(crate) struct Module<'a> {
     items: Vec<Item<'a>>,
     strings: &'a [u8],
@@ -152,14 +177,8 @@ impl<'a> Module<'a> {
         // For Apple's targets there is a wrapper of five words.
         let wrapped = bitcode.strip_prefix(b"\xDE\xC0\x17\x0B").and_then(|rest| rest.get(16..));
         let top = items(wrapped.unwrap_or(bitcode).strip_prefix(b"BC\xC0\xDE")?, 2)?;
-        let block = |wanted| {
-            top.iter().find_map(|item| match item {
-                Item::Block { id, width, body } if *id == wanted => items(body, *width),
-                _ => None,
-            })
-        };
-        let [Item::Record(_, strings)] = block(STRING_TABLE_BLOCK)?[..] else { return None };
-        let items = block(MODULE_BLOCK)?;
+        let [Item::Record(_, strings)] = block(&top, STRING_TABLE_BLOCK)?[..] else { return None };
+        let items = block(&top, MODULE_BLOCK)?;
         let has_assembly = items
             .iter()
             .any(|it| matches!(it, Item::Record(values, _) if values.first() == Some(&ASSEMBLY)));

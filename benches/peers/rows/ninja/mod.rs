@@ -1,0 +1,245 @@
+//! `braid-ninja` beside ninja and ccache, on whole CMake projects and on generated manifests.
+
+mod generated;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use self::generated::{nothing, touches};
+use super::Row;
+use crate::corpus::Corpus::{self, LevelDb, Libuv};
+use crate::corpus::Project;
+use crate::race::median;
+use crate::site::{Site, run, tool};
+use crate::table::Line;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Builder {
+    Braid,
+    Ninja,
+    Ccache,
+}
+
+impl Builder {
+    fn name(self) -> &'static str {
+        ["braid-ninja", "ninja", "ninja + ccache"][self as usize]
+    }
+
+    fn program(self) -> String {
+        let other = std::env::var("BRAID_BENCH_BINARY").map(|braid| braid + "-ninja");
+        match self {
+            Self::Braid => {
+                let path =
+                    fs::canonicalize(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid-ninja")));
+                path.expect("braid-ninja is beside braid").display().to_string()
+            }
+            _ => tool("ninja"),
+        }
+    }
+
+    fn command(self, site: &Site, argv: &[&str]) -> Command {
+        let mut command = site.command(argv);
+        command
+            .env("BRAID_CACHE_DIR", site.beside("cache"))
+            .env("CCACHE_DIR", site.beside("ccache"));
+        command
+    }
+
+    fn ninja(self, site: &Site, args: &[&str]) -> Command {
+        self.command(site, &[&[&*self.program(), "-j2"], args].concat())
+    }
+}
+
+fn timed(command: &mut Command) -> (Duration, String) {
+    let began = Instant::now();
+    let stdout = run(command);
+    (began.elapsed(), String::from_utf8_lossy(&stdout).into_owned())
+}
+
+/// Has Braid and `peer` take turns at `measure`.
+fn race(peer: Builder, runs: usize, mut measure: impl FnMut(Builder) -> Duration) -> Line {
+    let mut times = [Vec::new(), Vec::new()];
+    for round in 0..runs {
+        for index in [round % 2, 1 - round % 2] {
+            times[index].push(measure([Builder::Braid, peer][index]));
+        }
+    }
+    Line::compare(median(&times[0]), &[(peer.name().into(), median(&times[1]))])
+}
+
+/// A CMake project's libraries, with one compiler and build type.
+#[derive(Clone, Copy)]
+struct Setup {
+    corpus: Corpus,
+    cc: &'static str,
+    kind: &'static str,
+}
+
+impl Setup {
+    fn site(self) -> Site {
+        Site::new(Project { sources: Vec::new(), ..self.corpus.with("") })
+    }
+
+    fn configure(self, site: &Site, builder: Builder) -> Command {
+        let cxx = self.cc.replace("clang", "clang++").replace("gcc", "g++");
+        let launcher = if builder == Builder::Ccache { tool("ccache") } else { String::new() };
+        let settings = format!(
+            "CMAKE_MAKE_PROGRAM={}|CMAKE_BUILD_TYPE={}|CMAKE_C_COMPILER={}|CMAKE_CXX_COMPILER={cxx}|\
+             CMAKE_C_COMPILER_LAUNCHER={launcher}|CMAKE_CXX_COMPILER_LAUNCHER={launcher}|\
+             BUILD_TESTING=OFF|ENABLE_CLANG_TIDY=OFF|LEVELDB_BUILD_TESTS=OFF|\
+             LEVELDB_BUILD_BENCHMARKS=OFF",
+            builder.program(),
+            self.kind,
+            self.cc
+        );
+        let mut cmake = builder.command(site, &["cmake", "-S.", "-Bbuild", "-GNinja"]);
+        cmake.args(settings.split('|').map(|setting| format!("-D{setting}")));
+        cmake
+    }
+
+    /// A site where each of the two has a configured folder, which is `build` while it is in use.
+    fn prepare(self, peer: Builder) -> Site {
+        let site = self.site();
+        for builder in [Builder::Braid, peer] {
+            run(&mut self.configure(&site, builder));
+            fs::rename(site.path("build"), site.beside(builder.name())).unwrap();
+        }
+        // Caches distrust files as fresh as this copy.
+        std::thread::sleep(Duration::from_millis(1100));
+        site
+    }
+}
+
+/// Times a build, which must leave the same objects and libraries as every other in `made`.
+/// `outcome` is what must come of each of Braid's compiles, archives and links.
+fn build(
+    site: &Site,
+    builder: Builder,
+    outcome: Option<&str>,
+    made: &mut BTreeMap<PathBuf, blake3::Hash>,
+) -> Duration {
+    fs::rename(site.beside(builder.name()), site.path("build")).unwrap();
+    let mut command = builder.ninja(site, &["-Cbuild"]);
+    let (time, _) = timed(command.env("BRAID_REPORT", site.beside("report")));
+    if let (Builder::Braid, Some(outcome)) = (builder, outcome) {
+        let report: serde_json::Value =
+            serde_json::from_slice(&fs::read(site.beside("report")).unwrap()).unwrap();
+        let jobs = report["jobs"].as_array().unwrap().iter();
+        let own: Vec<_> = jobs.filter(|job| job["action"] != "command").collect();
+        // Two targets may ask for the same object, so a cold build can have hits.
+        let right = own.iter().filter(|job| job["outcome"] == outcome).count();
+        assert!(right > 10 && (right == own.len() || outcome == "ran"), "not {outcome}: {own:?}");
+    }
+    let files = walkdir::WalkDir::new(site.path("build"))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    for path in files
+        .filter(|path| ["o", "a", "so"].iter().any(|end| path.extension() == Some(end.as_ref())))
+    {
+        let digest = blake3::hash(&fs::read(&path).unwrap());
+        assert_eq!(*made.entry(path.clone()).or_insert(digest), digest, "{path:?} differs");
+    }
+    fs::rename(site.path("build"), site.beside(builder.name())).unwrap();
+    time
+}
+
+fn clean(site: &Site, builder: Builder) {
+    run(builder.ninja(site, &["-C"]).arg(site.beside(builder.name())).args(["-t", "clean"]));
+}
+
+fn cold(setup: Setup) -> impl Fn(usize) -> Vec<Line> {
+    move |runs| {
+        let (site, mut made) = (setup.prepare(Builder::Ninja), BTreeMap::new());
+        vec![race(Builder::Ninja, runs, |builder| {
+            clean(&site, builder);
+            let _ = fs::remove_dir_all(site.beside("cache"));
+            build(&site, builder, Some("ran"), &mut made)
+        })]
+    }
+}
+
+/// After `-t clean`, and then after `header` has been changed, built with, and changed back.
+fn cached(setup: Setup, header: Option<&'static str>) -> impl Fn(usize) -> Vec<Line> {
+    move |runs| {
+        let (site, mut made) = (setup.prepare(Builder::Ccache), BTreeMap::new());
+        let mut rebuild = |builder, outcome| {
+            clean(&site, builder);
+            build(&site, builder, outcome, &mut made)
+        };
+        [Builder::Braid, Builder::Ccache]
+            .repeat(2)
+            .into_iter()
+            .for_each(|it| _ = rebuild(it, None));
+        let mut lines = vec![race(Builder::Ccache, runs, |it| rebuild(it, Some("cached")))];
+        let Some(header) = header.map(|header| site.path(header)) else { return lines };
+        let original = fs::read_to_string(&header).unwrap();
+        let switch = |text: &str| {
+            fs::write(&header, text).unwrap();
+            std::thread::sleep(Duration::from_millis(1100));
+        };
+        lines.push(race(Builder::Ccache, runs.min(3), |builder| {
+            switch(&format!("typedef int on_the_branch;\n{original}"));
+            build(&site, builder, None, &mut BTreeMap::new());
+            switch(&original);
+            build(&site, builder, Some("cached"), &mut made)
+        }));
+        lines
+    }
+}
+
+fn configure(runs: usize) -> Vec<Line> {
+    let setup = Setup { corpus: LevelDb, cc: "gcc-12", kind: "Debug" };
+    let site = setup.site();
+    vec![race(Builder::Ninja, runs, |builder| {
+        let _ = fs::remove_dir_all(site.path("build"));
+        timed(&mut setup.configure(&site, builder)).0
+    })]
+}
+
+pub fn rows() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (cc, compiler) in [("clang-19", "clang"), ("gcc-12", "gcc")] {
+        let [c, cxx] = [Libuv, LevelDb].map(|corpus| Setup { corpus, cc, kind: "Debug" });
+        let release = Setup { kind: "Release", ..cxx };
+        let name = |what: &str| format!("ninja/{what}-{compiler}");
+        let work = |project: &str, state: &str| format!("{project} by CMake, {compiler}, {state}");
+        let both = "Debug: cached after `-t clean`, then a branch switched back";
+        rows.extend([
+            Row::new(
+                name("cached-c"),
+                work("libuv", both),
+                5,
+                cached(c, Some("include/uv/version.h")),
+            ),
+            Row::new(
+                name("cached-c++"),
+                work("LevelDB", "Debug: cached after `-t clean`"),
+                5,
+                cached(cxx, None),
+            ),
+            Row::new(name("cold-c"), work("libuv", "Debug: empty cache"), 3, cold(c)),
+            Row::new(name("cold-c++-debug"), work("LevelDB", "Debug: empty cache"), 1, cold(cxx)),
+            Row::new(
+                name("cold-c++-release"),
+                work("LevelDB", "Release: empty cache"),
+                1,
+                cold(release),
+            ),
+        ]);
+    }
+    rows.extend([
+        Row::new(
+            "ninja/nothing-20k",
+            "nothing to do, 20,000 commands of 40 headers",
+            11,
+            nothing(20_000),
+        ),
+        Row::new("ninja/nothing-200k", "nothing to do, 200,000 such commands", 3, nothing(200_000)),
+        Row::new("ninja/touch", "2,000 commands that only `touch`", 5, touches),
+        Row::new("ninja/configure", "CMake's configure step for LevelDB", 5, configure),
+    ]);
+    rows
+}

@@ -1,0 +1,245 @@
+//! One edge's command on its way through the executor: as its steps in turn, or by the shell.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+use braid_graph::{NodeId, Resource};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::Result;
+use super::disk::cause;
+use super::manifest::{EdgeId, FileId, List};
+use super::plan::Plan;
+use super::steps::{Action, Step, is_trial, recognise};
+use crate::driver::replay::Replay;
+use crate::driver::translate;
+use crate::execute::{Build, JobResult, JobSpec, Position};
+use crate::model::Command;
+use crate::model::Inherited;
+use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
+use crate::model::outcome::Printed;
+use crate::model::paths::{as_path, bytes_of};
+
+/// The status of a command, and of ninja, after Ctrl-C.
+pub(crate) const INTERRUPTED: i32 = 130;
+
+/// A command's status as ninja reports it.
+fn code(status: ExitStatus) -> i32 {
+    match status.signal() {
+        Some(SIGINT | SIGTERM | SIGHUP) => INTERRUPTED,
+        _ => status.code().unwrap_or(status.into_raw() + 128),
+    }
+}
+
+/// The job that gives an edge's command to the shell, as ninja does: once, unobserved and uncached.
+pub(super) fn shell_job(plan: &Plan, edge: EdgeId, cwd: Arc<Path>) -> Job {
+    let manifest = plan.manifest();
+    let named = |&file: &FileId| File::Named(as_path(manifest.path(file)).into());
+    let mut job = Job::new(Phase::Command, Triple::new(""), Tool::Shell, "/bin/sh".into(), cwd);
+    job.args = shell_words(&manifest.command(edge));
+    job.inputs = manifest.list(edge, List::Inputs).iter().map(named).collect();
+    job.outputs = manifest.outputs(edge).iter().map(named).collect();
+    let all = manifest.uses_console(edge);
+    job.launch.inherited = Inherited { stdin: all, stdout: all, stderr: all };
+    job.launch.base_time = plan.weight(edge);
+    job
+}
+
+fn shell_words(line: &[u8]) -> Vec<Word> {
+    vec![Word::Text("-c".into()), Word::Text(as_path(line).into())]
+}
+
+/// What an attempt needs next.
+pub(super) enum Need {
+    /// The end of the jobs that its node has been made to wait for.
+    Jobs,
+    /// A plan for this, from a worker.
+    Plan(Command),
+    Nothing,
+}
+
+pub(super) struct Attempt {
+    /// The edge's node, which waits for each of its jobs.
+    node: NodeId,
+    pool: Option<Resource>,
+    /// The jobs that its next one follows, for the record.
+    after: Vec<NodeId>,
+    shell: Arc<Job>,
+    /// Empty if the shell has the whole command.
+    steps: Vec<Step>,
+    /// How many steps have been begun.
+    begun: usize,
+    replay: Option<Box<Replay>>,
+    /// The position of its next job.
+    next: Position,
+    pub output: Vec<u8>,
+    /// Zero until something has failed.
+    pub code: i32,
+    /// Whether a job was not started, so that there is no result.
+    pub is_cut_short: bool,
+}
+
+impl Attempt {
+    /// Starts on an edge, whose `node` is ready and comes `after` some jobs.
+    pub fn new(
+        plan: &Plan,
+        edge: EdgeId,
+        (node, after): (NodeId, Vec<NodeId>),
+        top: &Arc<Path>,
+        build: &mut Build,
+    ) -> Result<Self> {
+        let (manifest, shell) = (plan.manifest(), shell_job(plan, edge, top.clone()));
+        manifest.variables.check()?;
+        let line = shell.texts().last().filter(|_| !manifest.uses_console(edge) && !is_trial(top));
+        let steps =
+            line.and_then(|line| recognise(bytes_of(line), manifest, top)).unwrap_or_default();
+        let pool = manifest[edge].pool.map(|pool| &manifest.pools[pool.0 as usize]);
+        let pool = pool.filter(|pool| pool.depth > 0);
+        let pool = pool.map(|pool| build.pool(&pool.name.to_string(), pool.depth.into()));
+        let (next, shell) = (Position { command: edge.0 as usize, step: 0 }, Arc::new(shell));
+        let (begun, replay, output, code, is_cut_short) = Default::default();
+        let mut this = Self {
+            node,
+            pool,
+            after,
+            shell,
+            steps,
+            begun,
+            replay,
+            next,
+            output,
+            code,
+            is_cut_short,
+        };
+        if this.is_shell() {
+            this.add(this.shell.clone(), plan.state.explanations(edge).next().cloned(), build);
+        }
+        Ok(this)
+    }
+
+    pub fn is_shell(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The last jobs that it has added.
+    pub fn into_jobs(self) -> Vec<NodeId> {
+        self.after
+    }
+
+    /// Whether it is Braid's own work, and all of it may be done twice.
+    pub fn is_repeatable(&self) -> bool {
+        !self.is_shell() && !self.steps.iter().any(|it| matches!(it.action, Action::Archive(_)))
+    }
+
+    pub fn restart(&mut self) {
+        (self.begun, self.code, self.output) = Default::default();
+    }
+
+    fn wait_for(&mut self, jobs: Vec<NodeId>, build: &mut Build) {
+        jobs.iter().for_each(|&job| build.depend(self.node, job));
+        self.after = jobs;
+    }
+
+    fn add(&mut self, job: Arc<Job>, reason: Option<String>, build: &mut Build) {
+        let (after, pool) = (self.after.clone(), self.pool);
+        let job = build.add_job(JobSpec { after, pool, reason, ..JobSpec::new(job, self.next) });
+        self.next.step += 1;
+        self.wait_for(vec![job], build);
+    }
+
+    /// Leaves the step that was begun last to the shell.
+    fn fall_back(&mut self, reason: String, build: &mut Build) {
+        let step = &self.steps[self.begun - 1];
+        let job =
+            Job { args: shell_words(&step.line()), cwd: step.cwd.clone(), ..(*self.shell).clone() };
+        self.add(job.into(), Some(reason), build);
+    }
+
+    /// Goes on, once all its jobs so far have ended.
+    pub fn advance(&mut self, build: &mut Build) -> Need {
+        while let Some(step) =
+            self.steps.get(self.begun).filter(|_| self.code == 0 && !self.is_cut_short)
+        {
+            self.begun += 1;
+            let is_gone = |file| match std::fs::remove_file(step.cwd.join(file)) {
+                Err(error) => error.kind() == io::ErrorKind::NotFound,
+                Ok(()) => {
+                    build.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+                    true
+                }
+            };
+            match &step.action {
+                Action::Compile(command) => return Need::Plan(command.clone()),
+                Action::Remove(files) if files.iter().all(is_gone) => continue,
+                Action::Remove(_) => self.fall_back("a file could not be removed".into(), build),
+                Action::Archive(archiving) => {
+                    match archiving.job(&step.cwd, &build.executor.launcher.invocation) {
+                        Some(job) => self.add(job.into(), None, build),
+                        None => self.fall_back(
+                            "the archive exists, or its tool is no program".into(),
+                            build,
+                        ),
+                    }
+                }
+            }
+            return Need::Jobs;
+        }
+        Need::Nothing
+    }
+
+    /// Takes the answer to [`Need::Plan`].
+    pub fn planned(&mut self, plans: Vec<translate::Plan>, build: &mut Build) {
+        // Several plans are Braid's own reading of `-arch`, which the compiler would refuse.
+        let Ok([plan]) = <[_; 1]>::try_from(plans) else {
+            return self.fall_back("handed over: several architectures".into(), build);
+        };
+        if let Some(reason) = plan.handed_over {
+            return self.fall_back(format!("handed over: {reason}"), build);
+        }
+        let (replay, jobs) = Replay::start(plan, self.next, &self.after, self.pool, build);
+        (self.next, self.replay) = (replay.next_position(), Some(Box::new(replay)));
+        self.wait_for(jobs, build);
+        self.follow_replay(build);
+    }
+
+    pub fn skips(&self, position: Position) -> Option<&'static str> {
+        self.replay.as_ref()?.skips(position)
+    }
+
+    pub fn job_ended(&mut self, position: Position, result: Option<JobResult>, build: &mut Build) {
+        if let Some(replay) = &mut self.replay {
+            replay.job_ended(position, result, build.executor);
+            return self.follow_replay(build);
+        }
+        let Some(JobResult { status, printed, spilled, .. }) = result else { return };
+        spilled.chunks().chain([Ok(printed)]).for_each(|piece| self.keep(piece));
+        self.code = status.map(code).unwrap_or_else(|error| {
+            self.keep(Err(error));
+            127
+        });
+    }
+
+    fn follow_replay(&mut self, build: &mut Build) {
+        let Some(mut replay) = self.replay.take() else { return };
+        if let Some(rerun) = replay.conclude(build) {
+            self.wait_for(vec![rerun], build);
+        }
+        while let Some(piece) = replay.next_output() {
+            self.keep(piece);
+        }
+        match replay.status {
+            Some(status) => self.code = code(status),
+            None => self.replay = Some(replay),
+        }
+    }
+
+    fn keep(&mut self, piece: io::Result<Printed>) {
+        match piece {
+            Ok(Printed { stdout, stderr }) => self.output.extend(stderr.into_iter().chain(stdout)),
+            Err(error) => self.output.extend(format!("braid-ninja: {}\n", cause(error)).bytes()),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! A plan as a build of the executor: one node for each edge, which adds the edge's jobs when its
+//! inputs are made, and ends when they have.
+
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+use braid_graph::NodeId;
+use foldhash::HashSet;
+
+use super::attempt::{Attempt, INTERRUPTED, Need};
+use super::builder::{Builder, Ending};
+use super::manifest::{EdgeId, FileId};
+use super::slot::{Slot, Slots, Stage};
+use super::{Error, Result, missing};
+use crate::cache::Cache;
+use crate::driver::Driver;
+use crate::driver::translate::Plan;
+use crate::execute::{self, Build, Console, Frontend, JobResult, Mode, Position, TaskKind};
+use crate::model::Command;
+use crate::model::job::{File, Job};
+use crate::model::outcome::{BuildRecord, Printed};
+
+struct Run<'a, 'b> {
+    builder: &'a mut Builder<'b>,
+    cache: Option<&'a Cache>,
+    top: Arc<Path>,
+    slots: Slots,
+    succeeded: Vec<EdgeId>,
+    /// The files that a warning has named.
+    named: HashSet<FileId>,
+    error: Option<Error>,
+    is_interrupted: bool,
+    /// Only `--verify` has anything to print.
+    console: Printed,
+}
+
+/// Runs the builder's plan, and leaves what became of each job in `record`.
+pub(crate) fn run(
+    builder: &mut Builder,
+    driver: &Driver,
+    record: &mut BuildRecord,
+) -> Result<Ending> {
+    let launcher = &driver.executor.launcher;
+    let top = launcher.invocation.cwd.clone().unwrap_or_else(|| Path::new(".").into());
+    let (slots, succeeded, named, error, is_interrupted, console) = Default::default();
+    let mut run = Run {
+        builder,
+        cache: driver.executor.cache.as_ref(),
+        top,
+        slots,
+        succeeded,
+        named,
+        error,
+        is_interrupted,
+        console,
+    };
+    let mut build = Build::new(&driver.executor);
+    run.admit(&mut build);
+    let built =
+        execute::run(build, &mut run, Mode::KeepGoing, |command| driver.plan(&command).plans);
+    let ending = match (run.error, run.builder.ending()) {
+        _ if run.is_interrupted || launcher.signal().is_some() => Ok(Ending::Interrupted),
+        (Some(error), _) => Err(error),
+        (None, Ending::Success) if !built.status.success() => {
+            Err(Error::new("--verify found differences"))
+        }
+        (None, ending) => Ok(ending),
+    };
+    let _ = io::Write::write_all(&mut io::stderr(), &run.console.stderr);
+    *record = built.record;
+    ending
+}
+
+impl Run<'_, '_> {
+    fn slot(&mut self, edge: EdgeId) -> &mut Slot {
+        self.slots.get_mut(&edge).expect("every planned edge has a node")
+    }
+
+    /// Gives a node to each edge that is new to the plan.
+    fn admit(&mut self, build: &mut Build) {
+        let added = self.builder.plan.take_added();
+        for &edge in &added {
+            let node = build.add_weighted_task(
+                edge.0 as usize,
+                TaskKind::Gate,
+                self.builder.plan.weight(edge),
+            );
+            self.slots.insert(edge, Slot::new(node));
+        }
+        for edge in added {
+            let (node, blockers) = (self.slots[&edge].node, self.builder.plan.blockers(edge));
+            blockers.for_each(|blocker| build.depend(node, self.slots[&blocker].node));
+        }
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.error.is_some() || self.is_interrupted || self.builder.has_given_up()
+    }
+
+    /// Decides on an edge whose node is ready for the first time.
+    fn begin(&mut self, edge: EdgeId, node: NodeId, build: &mut Build) -> Result<Need> {
+        // A dyndep file may have given it inputs since its node was added.
+        let blockers: Vec<_> =
+            self.builder.plan.blockers(edge).map(|it| &self.slots[&it]).collect();
+        if self.is_stopping() || blockers.iter().any(|slot| slot.stage == Stage::Abandoned) {
+            self.slot(edge).stage = Stage::Abandoned;
+            return Ok(Need::Nothing);
+        } else if !blockers.is_empty() {
+            blockers.iter().for_each(|slot| build.depend(node, slot.node));
+            return Ok(Need::Jobs);
+        }
+        let after =
+            self.builder.plan.handed_to(edge, |it| self.slots.get(&it).map(|slot| &slot.jobs));
+        if !self.builder.plan.must_run(edge) {
+            self.slot(edge).jobs = after;
+            return self.builder.pass(edge).map(|()| Need::Nothing);
+        }
+        let attempt = Attempt::new(self.builder.plan, edge, (node, after), &self.top, build)?;
+        let is_shell = attempt.is_shell();
+        self.slot(edge).attempt = Some(Box::new(attempt));
+        if is_shell { Ok(Need::Jobs) } else { self.resume(edge, build) }
+    }
+
+    fn prepare(&mut self, edge: EdgeId) -> Result<()> {
+        (self.slot(edge).stage, self.slot(edge).seen) = (Stage::Prepared, self.succeeded.len());
+        if self.builder.prepare(edge)? {
+            self.cache.inspect(|cache| cache.forget_stamps());
+        }
+        Ok(())
+    }
+
+    /// Takes an edge further once its jobs so far have ended.
+    fn resume(&mut self, edge: EdgeId, build: &mut Build) -> Result<Need> {
+        self.is_interrupted |= build.executor.launcher.signal().is_some();
+        let Slot { attempt, node, stage, .. } = self.slot(edge);
+        let (node, stage) = (*node, *stage);
+        let Some(mut attempt) = attempt.take() else { return self.begin(edge, node, build) };
+        attempt.is_cut_short |= self.is_stopping() && stage <= Stage::Prepared;
+        // A compiler's plan depends on its response file, so that cannot wait for the tool's start.
+        if stage == Stage::Waiting && !attempt.is_cut_short {
+            self.prepare(edge)?;
+        }
+        let need = match attempt.advance(build) {
+            Need::Nothing if self.waits_for_generators(edge, &mut attempt, build) => Need::Jobs,
+            Need::Nothing => return self.conclude(edge, *attempt).map(|()| Need::Nothing),
+            need => need,
+        };
+        self.slot(edge).attempt = Some(attempt);
+        Ok(need)
+    }
+
+    /// Has a failed compile start again after the commands that make the files that it complains
+    /// of.
+    fn waits_for_generators(
+        &mut self,
+        edge: EdgeId,
+        attempt: &mut Attempt,
+        build: &mut Build,
+    ) -> bool {
+        if attempt.code != 1 || !attempt.is_repeatable() || self.is_stopping() {
+            return false;
+        }
+        let (plan, slots) = (&*self.builder.plan, &self.slots);
+        let files = missing::lacked(plan, slots, edge, &self.succeeded, &attempt.output);
+        let generators = files.iter().filter_map(|&file| plan.manifest()[file].producer);
+        generators.for_each(|generator| build.depend(slots[&edge].node, slots[&generator].node));
+        if !files.is_empty() {
+            attempt.restart();
+            self.slot(edge).awaited.extend(&files);
+            self.slot(edge).stage = Stage::Waiting;
+        }
+        !files.is_empty()
+    }
+
+    fn conclude(&mut self, edge: EdgeId, mut attempt: Attempt) -> Result<()> {
+        let stage = std::mem::replace(&mut self.slot(edge).stage, Stage::Abandoned);
+        let has_failed = attempt.code != 0 || attempt.is_cut_short;
+        self.is_interrupted |= attempt.code == INTERRUPTED;
+        // After an error in the manifest or a dyndep file, no result can be trusted.
+        if attempt.is_cut_short || self.error.is_some() || (has_failed && self.is_interrupted) {
+            self.builder.abandon(edge, stage > Stage::Prepared);
+            return Ok(());
+        }
+        self.builder.start(edge);
+        if !self.builder.finish(edge, attempt.code, std::mem::take(&mut attempt.output))? {
+            return Ok(());
+        }
+        self.succeeded.push(edge);
+        self.slot(edge).jobs = attempt.into_jobs();
+        for &file in &self.slots[&edge].awaited {
+            let warning =
+                missing::warning(self.builder.plan, edge, file).filter(|_| self.named.insert(file));
+            warning.inspect(|warning| self.builder.status.warn(warning));
+        }
+        Ok(())
+    }
+}
+
+impl Frontend for Run<'_, '_> {
+    type Task = Command;
+    type Answer = Vec<Plan>;
+
+    fn console(&mut self) -> &mut dyn Console {
+        &mut self.console
+    }
+
+    fn start(&mut self, build: &mut Build, node: NodeId, key: usize) -> Option<Command> {
+        let edge = EdgeId(key as u32);
+        if let Some(command) = self.slot(edge).unplanned.take() {
+            return Some(command);
+        }
+        let need = self.resume(edge, build).unwrap_or_else(|error| {
+            self.error.get_or_insert(error);
+            self.slot(edge).stage = Stage::Abandoned;
+            Need::Nothing
+        });
+        self.admit(build);
+        match need {
+            Need::Jobs => build.repeat_task(node, TaskKind::Gate),
+            Need::Plan(command) => {
+                self.slot(edge).unplanned = Some(command);
+                build.repeat_task(node, TaskKind::Plan);
+            }
+            Need::Nothing => {}
+        }
+        None
+    }
+
+    fn finish(&mut self, build: &mut Build, node: NodeId, key: usize, plans: Vec<Plan>) {
+        if let Some(attempt) = &mut self.slot(EdgeId(key as u32)).attempt {
+            attempt.planned(plans, build);
+        }
+        build.repeat_task(node, TaskKind::Gate);
+    }
+
+    fn skips(&self, position: Position) -> Option<&'static str> {
+        let slot = &self.slots[&EdgeId(position.command as u32)];
+        // ninja lets a command that has started go on to its end.
+        let stops = self.is_stopping() && slot.stage <= Stage::Prepared;
+        stops.then_some("another command failed").or(slot.attempt.as_ref()?.skips(position))
+    }
+
+    fn job_starting(&mut self, position: Position, job: &Job) -> Result<(), &'static str> {
+        let edge = EdgeId(position.command as u32);
+        match self.slot(edge).stage {
+            Stage::Waiting => self.prepare(edge).map_err(|error| {
+                self.error.get_or_insert(error);
+                "its files could not be prepared"
+            })?,
+            // Nothing has been read for it yet, so it need not answer for what has changed so far.
+            Stage::Prepared if !job.inputs.iter().any(File::is_temp) => self.builder.stamp(edge),
+            _ => {}
+        }
+        self.slot(edge).stage = Stage::Started;
+        self.builder.start(edge);
+        Ok(())
+    }
+
+    fn job_ended(&mut self, build: &mut Build, position: Position, result: Option<JobResult>) {
+        let is_signalled = build.executor.launcher.signal().is_some();
+        let slot = self.slot(EdgeId(position.command as u32));
+        let Some(attempt) = &mut slot.attempt else { return };
+        if result.is_some() {
+            slot.stage = slot.stage.max(Stage::Restored);
+        }
+        attempt.is_cut_short |= result.is_none() && (is_signalled || slot.stage <= Stage::Prepared);
+        attempt.job_ended(position, result, build);
+    }
+
+    fn conclusion(&mut self) -> (ExitStatus, Option<String>) {
+        (ExitStatus::default(), None)
+    }
+}

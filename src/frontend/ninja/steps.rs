@@ -1,0 +1,124 @@
+//! Which commands Braid does itself: a `&&` chain of compilers, `ar` and `ranlib`, with the `:`,
+//! `cd` and `rm -f` that generators put around them. One other word, and all of it goes to the
+//! shell.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use bstr::{BString, ByteSlice};
+
+use super::expand::quote;
+use super::manifest::Manifest;
+use super::syntax::shell;
+use crate::driver::archive::Archiving;
+use crate::driver::compiler::{is_compiler_name, is_launcher};
+use crate::model::Command;
+use crate::model::paths::bytes_of;
+
+#[derive(Clone, Debug)]
+pub(super) enum Action {
+    /// Removes these files, if they are there.
+    Remove(Vec<OsString>),
+    Compile(Command),
+    Archive(Archiving),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub action: Action,
+    pub cwd: Arc<Path>,
+    /// The simple commands that it stands for.
+    commands: Vec<Vec<OsString>>,
+}
+
+impl Step {
+    /// The step for the shell, should Braid not be able to do it after all.
+    pub fn line(&self) -> BString {
+        let spell = |word: &OsString| {
+            let mut spelt = if word.is_empty() { b"''".to_vec() } else { Vec::new() };
+            quote(bytes_of(word), &mut spelt);
+            spelt
+        };
+        let commands = self.commands.iter().map(|words| bstr::join(" ", words.iter().map(spell)));
+        bstr::join(" && ", commands).into()
+    }
+}
+
+fn is_named(program: &OsStr, name: &str) -> bool {
+    Path::new(program).file_name().is_some_and(|it| it == name)
+}
+
+/// The files of a command that removes them and does not mind their absence.
+fn removed(words: &[OsString]) -> Option<&[OsString]> {
+    let (program, args) = words.split_first()?;
+    let options: &[&str] = match program {
+        rm if is_named(rm, "rm") => &["-f"],
+        cmake if is_named(cmake, "cmake") => &["-E", "rm", "-f"],
+        _ => return None,
+    };
+    let (given, files) = args.split_at_checked(options.len())?;
+    let is_file = |word: &OsString| !word.is_empty() && !bytes_of(word).starts_with(b"-");
+    (given == options && !files.is_empty() && files.iter().all(is_file)).then_some(files)
+}
+
+/// Where `cd` leads, if that has no link in it. The shell would tell compilers the name with the
+/// link.
+fn entered(cwd: &Path, folder: &Path) -> Option<Arc<Path>> {
+    // A relative name is looked up in `CDPATH`, and joined to the shell's name for the folder.
+    let is_plain = folder.is_absolute() && folder.components().all(|it| it != Component::ParentDir);
+    let real = cwd.join(folder).canonicalize().ok()?;
+    (is_plain && real == folder && real.is_dir()).then(|| real.into())
+}
+
+/// Whether the build makes `program`, which then may be anything, whatever it is called.
+fn is_built(manifest: &Manifest, top: &Path, program: &Path) -> bool {
+    let names = [program, program.strip_prefix(top).unwrap_or(program)];
+    let files = names.map(|name| manifest.find(&super::disk::canonical(bytes_of(name))));
+    files
+        .into_iter()
+        .flatten()
+        .filter_map(|file| manifest[file].producer)
+        .any(|edge| !manifest.is_phony(edge))
+}
+
+/// Whether CMake is trying something out in `folder`, whose random name no cache will see again.
+pub(crate) fn is_trial(folder: &Path) -> bool {
+    ["CMakeFiles/CMakeScratch", "CMakeFiles/CMakeTmp"]
+        .iter()
+        .any(|it| folder.ancestors().take(2).any(|up| up.ends_with(it)))
+}
+
+/// The steps of `command`, which runs in `top`, if Braid can do them all and any is worth it.
+pub(super) fn recognise(command: &[u8], manifest: &Manifest, top: &Arc<Path>) -> Option<Vec<Step>> {
+    let (mut steps, mut cwd) = (Vec::<Step>::new(), top.clone());
+    for words in shell::split(command)? {
+        let program = words.iter().position(|word| !is_launcher(word))?;
+        let name = &words[program];
+        if bytes_of(name).contains_str("/") && is_built(manifest, top, &cwd.join(name)) {
+            return None;
+        }
+        let action = match &words[..] {
+            [colon] if colon == ":" => continue,
+            [cd, folder] if cd == "cd" => {
+                cwd = entered(&cwd, folder.as_ref())?;
+                continue;
+            }
+            _ if is_compiler_name(name) => {
+                let (compiler, args) = (name.clone(), words[program + 1..].to_vec());
+                Action::Compile(Command { compiler, args, cwd: cwd.clone() })
+            }
+            _ if let Some(files) = removed(&words) => Action::Remove(files.to_vec()),
+            _ if let Some(archiving) = Archiving::read(&words) => Action::Archive(archiving),
+            _ => {
+                let last = steps.last_mut().filter(|last| last.cwd == cwd)?;
+                let Action::Archive(archiving) = &mut last.action else { return None };
+                archiving.then_index(&words)?;
+                last.commands.push(words);
+                continue;
+            }
+        };
+        steps.push(Step { action, cwd: cwd.clone(), commands: vec![words] });
+    }
+    steps.iter().any(|step| !matches!(step.action, Action::Remove(_))).then_some(steps)
+}
