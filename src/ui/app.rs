@@ -29,6 +29,17 @@ use crate::settings::Settings;
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
+/// Runs as ninja on the process's own arguments.
+pub fn ninja() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    // A server's workers are sent whichever program is running.
+    if words.first().is_some_and(|first| first == worker::OPTION) {
+        main()
+    } else {
+        ninja::main(words)
+    }
+}
+
 /// Runs Braid on the process's own arguments.
 pub fn main() -> ExitCode {
     run().unwrap_or_else(|error| {

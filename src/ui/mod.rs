@@ -10,7 +10,7 @@ mod explain;
 mod groups;
 mod journal;
 mod manual;
-pub mod ninja;
+mod ninja;
 mod progress;
 pub mod report;
 mod tasks;

@@ -124,7 +124,7 @@ impl Attempt {
         self.steps.is_empty()
     }
 
-    /// The last jobs that it has added.
+    /// The last job that it has added.
     pub fn into_jobs(self) -> Vec<NodeId> {
         self.after
     }
@@ -140,7 +140,7 @@ impl Attempt {
 
     fn wait_for(&mut self, jobs: Vec<NodeId>, build: &mut Build) {
         jobs.iter().for_each(|&job| build.depend(self.node, job));
-        self.after = jobs;
+        self.after = jobs.last().copied().into_iter().collect();
     }
 
     fn add(&mut self, job: Arc<Job>, reason: Option<String>, build: &mut Build) {
@@ -164,17 +164,20 @@ impl Attempt {
             self.steps.get(self.begun).filter(|_| self.code == 0 && !self.is_cut_short)
         {
             self.begun += 1;
-            let is_gone = |file| match std::fs::remove_file(step.cwd.join(file)) {
-                Err(error) => error.kind() == io::ErrorKind::NotFound,
-                Ok(()) => {
-                    build.executor.cache.iter().for_each(|cache| cache.forget_stamps());
-                    true
-                }
-            };
             match &step.action {
                 Action::Compile(command) => return Need::Plan(command.clone()),
-                Action::Remove(files) if files.iter().all(is_gone) => continue,
-                Action::Remove(_) => self.fall_back("a file could not be removed".into(), build),
+                Action::Remove(_) | Action::Link(_) => match step.change_files() {
+                    Ok(has_changed) => {
+                        build
+                            .executor
+                            .cache
+                            .iter()
+                            .filter(|_| has_changed)
+                            .for_each(|it| it.forget_stamps());
+                        continue;
+                    }
+                    Err(error) => self.fall_back(cause(error), build),
+                },
                 Action::Archive(archiving) => {
                     match archiving.job(&step.cwd, &build.executor.launcher.invocation) {
                         Some(job) => self.add(job.into(), None, build),

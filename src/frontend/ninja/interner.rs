@@ -30,6 +30,12 @@ impl Interner {
         self.ends.len()
     }
 
+    /// Makes room for `count` more strings of so many `bytes` in all.
+    pub fn reserve(&mut self, count: usize, bytes: usize) {
+        self.table.reserve(count, |&(_, hash)| widen(hash));
+        self.bytes.reserve(bytes);
+    }
+
     pub fn get(&self, number: u32) -> &BStr {
         slice(&self.bytes, &self.ends, number).as_bstr()
     }

@@ -176,10 +176,10 @@ impl Run<'_, '_> {
 
     fn conclude(&mut self, edge: EdgeId, mut attempt: Attempt) -> Result<()> {
         let stage = std::mem::replace(&mut self.slot(edge).stage, Stage::Abandoned);
-        let has_failed = attempt.code != 0 || attempt.is_cut_short;
         self.is_interrupted |= attempt.code == INTERRUPTED;
-        // After an error in the manifest or a dyndep file, no result can be trusted.
-        if attempt.is_cut_short || self.error.is_some() || (has_failed && self.is_interrupted) {
+        // A command that is interrupted may say that it succeeded. After an error in a dyndep file,
+        // it is not known what a command should have waited for.
+        if attempt.is_cut_short || self.error.is_some() || self.is_interrupted {
             self.builder.abandon(edge, stage > Stage::Prepared);
             return Ok(());
         }

@@ -1,25 +1,29 @@
 //! Which commands Braid does itself: a `&&` chain of compilers, `ar` and `ranlib`, with the `:`,
-//! `cd` and `rm -f` that generators put around them. One other word, and all of it goes to the
-//! shell.
+//! `cd`, `rm -f` and links that generators put around them. Any other word sends all to the shell.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 
+use super::disk::canonical;
 use super::expand::quote;
 use super::manifest::Manifest;
 use super::syntax::shell;
 use crate::driver::archive::Archiving;
 use crate::driver::compiler::{is_compiler_name, is_launcher};
 use crate::model::Command;
-use crate::model::paths::bytes_of;
+use crate::model::paths::{as_path, bytes_of};
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
     /// Removes these files, if they are there.
     Remove(Vec<OsString>),
+    /// Makes each of these names a symbolic link to the one before it, which is in the same folder.
+    Link(Vec<OsString>),
     Compile(Command),
     Archive(Archiving),
 }
@@ -33,6 +37,31 @@ pub(super) struct Step {
 }
 
 impl Step {
+    /// Does a step that only removes or links files, and says whether it has changed any.
+    pub fn change_files(&self) -> io::Result<bool> {
+        let remove = |name: &OsString| match std::fs::remove_file(self.cwd.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            result => result.map(|()| true),
+        };
+        match &self.action {
+            Action::Remove(names) => {
+                names.iter().try_fold(false, |any, name| Ok(any | remove(name)?))
+            }
+            Action::Link(names) => {
+                for [target, link] in names.array_windows().filter(|[target, link]| target != link)
+                {
+                    remove(link)?;
+                    symlink(
+                        Path::new(target).file_name().unwrap_or_default(),
+                        self.cwd.join(link),
+                    )?;
+                }
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// The step for the shell, should Braid not be able to do it after all.
     pub fn line(&self) -> BString {
         let spell = |word: &OsString| {
@@ -62,6 +91,20 @@ fn removed(words: &[OsString]) -> Option<&[OsString]> {
     (given == options && !files.is_empty() && files.iter().all(is_file)).then_some(files)
 }
 
+/// The names of a shared library, if the command is the one by which CMake links each to the last.
+fn linked(words: &[OsString]) -> Option<&[OsString]> {
+    let [cmake, mode, task, names @ ..] = words else { return None };
+    // CMake tidies other names first.
+    let is_tidy = |name: &OsString| {
+        let name = bytes_of(name);
+        as_path(name).file_name().is_some()
+            && canonical(name) == name
+            && name.find_byteset(r"\~").is_none()
+    };
+    let is_it = is_named(cmake, "cmake") && mode == "-E" && task == "cmake_symlink_library";
+    (is_it && names.len() == 3 && names.iter().all(is_tidy)).then_some(names)
+}
+
 /// Where `cd` leads, if that has no link in it. The shell would tell compilers the name with the
 /// link.
 fn entered(cwd: &Path, folder: &Path) -> Option<Arc<Path>> {
@@ -74,7 +117,7 @@ fn entered(cwd: &Path, folder: &Path) -> Option<Arc<Path>> {
 /// Whether the build makes `program`, which then may be anything, whatever it is called.
 fn is_built(manifest: &Manifest, top: &Path, program: &Path) -> bool {
     let names = [program, program.strip_prefix(top).unwrap_or(program)];
-    let files = names.map(|name| manifest.find(&super::disk::canonical(bytes_of(name))));
+    let files = names.map(|name| manifest.find(&canonical(bytes_of(name))));
     files
         .into_iter()
         .flatten()
@@ -109,6 +152,7 @@ pub(super) fn recognise(command: &[u8], manifest: &Manifest, top: &Arc<Path>) ->
                 Action::Compile(Command { compiler, args, cwd: cwd.clone() })
             }
             _ if let Some(files) = removed(&words) => Action::Remove(files.to_vec()),
+            _ if let Some(names) = linked(&words) => Action::Link(names.to_vec()),
             _ if let Some(archiving) = Archiving::read(&words) => Action::Archive(archiving),
             _ => {
                 let last = steps.last_mut().filter(|last| last.cwd == cwd)?;

@@ -26,7 +26,7 @@ use crate::frontend::ninja::{
 const MOST_REGENERATIONS: usize = 100;
 
 /// Runs as ninja, on the words after the program's name.
-pub fn main(words: Vec<OsString>) -> ExitCode {
+pub(super) fn main(words: Vec<OsString>) -> ExitCode {
     let outcome = flags::read(words).and_then(|request| match request {
         Request::Run(flags) => run(*flags),
         Request::Print(text, status) => {

@@ -57,6 +57,14 @@ fn the_chains_of_cmake_meson_and_gn_are_cached() {
 }
 
 #[test]
+fn files_that_cannot_be_removed_or_linked_get_the_real_tools_message() {
+    for line in ["rm -f folder && gcc-12 -c a.c", "cmake -E cmake_symlink_library a.c a.c none/a"] {
+        let twins = twins("", &format!("build a.o: run\n  run = {line}\n"));
+        assert!(twins.ends(1, "mkdir folder; ninja").contains("directory"));
+    }
+}
+
+#[test]
 fn an_archive_is_not_cached_if_it_holds_times_or_old_members() {
     let edges = "build a.o: c a.c\nbuild lib.a: run a.o\n  run = ar qc lib.a a.o\n";
     let twins = twins("gcc-12", edges);

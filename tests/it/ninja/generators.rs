@@ -71,6 +71,7 @@ add_library(one STATIC one.c value.h)
 target_include_directories(one PRIVATE ${CMAKE_BINARY_DIR})
 target_precompile_headers(one PRIVATE all.h)
 add_library(two SHARED two.cc)
+set_target_properties(two PROPERTIES VERSION 1.2 SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY lib)
 add_executable(app main.c)
 target_link_libraries(app one two)
 ";
@@ -82,6 +83,8 @@ target_link_libraries(app one two)
         let [_, warm] = build_in_turn(&sandbox);
         assert_cached(&warm, &["compile", "archive", "link"]);
         assert_eq!(outcomes(&warm, "command"), ["ran"]);
+        let links = sh(&sandbox, "readlink b/lib/libtwo.so b/lib/libtwo.so.1").output();
+        assert_eq!(links, "libtwo.so.1\nlibtwo.so.1.2\n");
         let again = sh(
             &sandbox,
             "edit CMakeLists.txt; edit value.in '#define VALUE 2'; cmake --build b && ! b/app",

@@ -103,6 +103,13 @@ fn an_interrupt_removes_what_was_half_made() {
 }
 
 #[test]
+fn a_command_that_swallows_the_interrupt_has_not_succeeded() {
+    let run = "trap 'exit 0' TERM; touch a; kill $$PPID; while :; do sleep 0.01; done";
+    let twins = Twins::new(&format!("build a: run\n  run = exec 2>/dev/null; {run}\n"), &[]);
+    twins.ends(130, "ninja");
+}
+
+#[test]
 fn a_kill_loses_only_the_command_in_flight() {
     let (sandbox, _) = signalled(Signal::KILL);
     let rest = sh(&sandbox, &format!("touch go; {}", real())).output();

@@ -150,3 +150,17 @@ fn stuck_workers_hold_only_their_share_of_jobs_and_do_not_delay_an_interrupt() {
     // Had it waited for the jobs' time to run out, it would have warned.
     assert_eq!((ended.status.signal(), ended.stderr.as_bstr()), (Some(libc::SIGTERM), "".into()));
 }
+
+#[test]
+fn a_ninja_build_uses_the_workers_and_then_the_servers_cache() {
+    let server = Server::casd();
+    let sandbox = project(&server.url());
+    sandbox
+        .write("build.ninja", format!("rule cc\n  command = {SMALL}\nbuild small.o: cc small.c\n"));
+    let object = sandbox.oracle(SMALL).file("small.o").to_vec();
+    for options in ["--remote-exec", ""] {
+        forget(&sandbox);
+        let run = sandbox.sh(&format!("braid-ninja {options}"));
+        assert_eq!(run.assert_success().assert_all("remote").file("small.o"), object);
+    }
+}

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
+use super::written::length_before;
 use crate::frontend::ninja::disk::canonical;
 use crate::frontend::ninja::interner::Interner;
 
@@ -22,15 +23,14 @@ enum Gap {
     EndOfLine,
 }
 
-fn is_in_name(byte: u8) -> bool {
-    let separates = matches!(byte, b'#' | b'$' | b'*' | b';' | b'<' | b'>' | b'\\' | b'^' | b'`');
-    byte > b' ' && !separates && !matches!(byte, b'|' | 0x7f)
+fn separates(byte: u8) -> bool {
+    b"#$*;<>\\^`|\x7f".iter().fold(byte <= b' ', |any, other| any | (byte == *other))
 }
 
 /// Moves the first word of `text` to `word` without its escapes, and takes the separator after it.
 fn take_word(text: &mut &[u8], word: &mut Vec<u8>) -> Gap {
     loop {
-        let plain = text.iter().position(|&byte| !is_in_name(byte)).unwrap_or(text.len());
+        let plain = length_before(text, separates);
         word.extend_from_slice(&text[..plain]);
         let slashes = text[plain..].iter().take_while(|&&byte| byte == b'\\').count();
         let after = &text[plain + slashes..];
@@ -61,19 +61,19 @@ fn take_word(text: &mut &[u8], word: &mut Vec<u8>) -> Gap {
 impl Depfile {
     pub fn parse(mut text: &[u8]) -> Result<Self, &'static str> {
         let (mut depfile, mut word) = (Self::default(), Vec::new());
+        depfile.inputs.reserve(text.len() / 32, text.len());
         let (mut has_colon, mut after_colon, mut target_is_input) = (false, false, false);
         while !text.is_empty() {
             word.clear();
             let gap = take_word(&mut text, &mut word);
             let name = word.strip_suffix(b":").unwrap_or(&word);
-            match (after_colon, depfile.inputs.find(name)) {
+            match after_colon {
                 _ if name.is_empty() => {}
-                (true, Some(_)) => {}
-                (true, None) if target_is_input => return Err("inputs may not also have inputs"),
-                (true, None) => _ = depfile.inputs.intern(name),
+                true if !target_is_input => _ = depfile.inputs.intern(name),
                 // `-MP` writes an empty rule for each header.
-                (false, Some(_)) => target_is_input = true,
-                (false, None) => _ = depfile.targets.intern(name),
+                _ if depfile.inputs.find(name).is_some() => target_is_input = true,
+                true => return Err("inputs may not also have inputs"),
+                false => _ = depfile.targets.intern(name),
             }
             if name.len() < word.len() {
                 (has_colon, after_colon) = (true, true);

@@ -70,11 +70,15 @@ pub(super) fn escape(text: &[u8]) -> Option<(Piece<'_>, usize)> {
     }
 }
 
-/// How many bytes at the start of `text` stand for themselves in a path.
-pub(super) fn path_run(text: &[u8]) -> usize {
-    let ends = |byte: u8| b"$ :|\r\n".iter().fold(false, |ends, end| ends | (byte == *end));
+/// How many bytes of `text` come before the first that `ends` it.
+pub(super) fn length_before(text: &[u8], ends: impl Fn(u8) -> bool) -> usize {
     // Whole blocks are tested with no early exit, which is vectorised.
     let is_plain = |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | ends(byte));
     let skipped = 16 * text.as_chunks::<16>().0.iter().take_while(is_plain).count();
     skipped + run(&text[skipped..], |byte| !ends(byte))
+}
+
+/// How many bytes at the start of `text` stand for themselves in a path.
+pub(super) fn path_run(text: &[u8]) -> usize {
+    length_before(text, |byte| b"$ :|\r\n".iter().fold(false, |ends, end| ends | (byte == *end)))
 }
