@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use crate::remote;
 
-/// How a build is run. None of it changes the result, except `share_headers`.
+/// How a build is run. None of it changes the result.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// How many jobs run at once; by default, as many as this process has cores.

@@ -13,7 +13,8 @@ use crate::model::paths::{as_path, bytes_of, shown};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct History {
     pub cost: Cost,
-    pub source_edits: u32,
+    /// The stored format has a number here, which means nothing.
+    reserved: u32,
     /// The key that it had, if it had one.
     pub key: Option<Digest>,
     pub not_stored: Option<String>,
@@ -49,16 +50,10 @@ fn surplus<'a>(these: &'a [BString], those: &[BString]) -> Vec<&'a BString> {
 }
 
 impl History {
-    pub fn new(
-        job: &Job,
-        key: Option<&Key>,
-        cost: Cost,
-        source_edits: u32,
-        not_stored: Option<&NotStored>,
-    ) -> Self {
+    pub fn new(job: &Job, key: Option<&Key>, cost: Cost, not_stored: Option<&NotStored>) -> Self {
         Self {
             cost,
-            source_edits,
+            reserved: 0,
             key: key.map(|key| key.digest),
             not_stored: not_stored.map(NotStored::to_string),
             words: key::words(job),

@@ -73,6 +73,12 @@ pub(super) fn input_digest(
 
 impl Key {
     pub(super) fn new(job: &Job, cache: &Cache, cx: &Launcher) -> Result<Self, NotStored> {
+        // Two outputs of one name may be one file, which a key without their names would not tell.
+        if let [main, others @ ..] = &job.outputs[..]
+            && others.iter().any(|other| other.name().file_name() == main.name().file_name())
+        {
+            return Err(NotStored::InPlace(shown(main.name())));
+        }
         let inputs = job.inputs.iter().map(|input| input_digest(job, input, cache, cx));
         Ok(Self::of(job, inputs.collect::<Result<_, _>>()?))
     }

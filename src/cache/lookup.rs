@@ -40,8 +40,6 @@ pub struct Miss {
     pub reason: String,
     /// What it took when it last ran.
     pub past: Option<Cost>,
-    /// How many misses in a row, this one included, came from an edit of its source file alone.
-    pub(super) source_edits: u32,
     pub(super) keys: Result<Box<Keys>, NotStored>,
     /// The stamps of the outputs that are there before it runs.
     pub(super) old_outputs: Vec<Stamp>,
@@ -178,7 +176,6 @@ impl Cache {
         let has_history = job.cache.caching == Caching::Result;
         let last: Option<History> =
             has_history.then(|| self.store.note(key::identity(job))).flatten();
-        let mut source_edits = 0;
         let reason = match (&keys, &last, objection) {
             (Err(refusal), ..) => refusal.to_string(),
             (Ok(keys), Some(History { key, not_stored: Some(why), .. }), _)
@@ -191,10 +188,8 @@ impl Cache {
             (Ok(keys), Some(last), None) => {
                 let (inputs, words) =
                     (last.changed_inputs(job, &keys.key), last.changed_words(job));
+                // This also spares the run the hashing of what has not changed.
                 let others = self.changed_besides_inputs(job, last, cx);
-                if inputs.is_some() && words.is_none() && others.is_none() {
-                    source_edits = last.source_edits.saturating_add(1);
-                }
                 match (inputs, words) {
                     (Some(inputs), Some(words)) => format!("{inputs}, and {words}"),
                     (Some(one), None) | (None, Some(one)) => one,
@@ -210,7 +205,7 @@ impl Cache {
         };
         let old_outputs =
             job.named_outputs().filter_map(|name| stat(&job.cwd.join(name))).collect();
-        Box::new(Miss { reason, past: last.map(|last| last.cost), source_edits, keys, old_outputs })
+        Box::new(Miss { reason, past: last.map(|last| last.cost), keys, old_outputs })
     }
 
     /// What has changed of the facts of the job's last run, leaving aside its declared inputs.

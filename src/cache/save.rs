@@ -127,7 +127,7 @@ impl Cache {
                 _ => self.forget_stamps(),
             }
             let key = keys.ok().map(|keys| &keys.key);
-            let history = History::new(job, key, cost, miss.source_edits, stored.as_ref().err());
+            let history = History::new(job, key, cost, stored.as_ref().err());
             self.store.set_note(key::identity(job), &history);
         }
         stored

@@ -173,20 +173,11 @@ fn paths_resolve_as_libc_resolves_them() {
 }
 
 #[test]
-fn misses_know_the_past_cost_and_count_edits_of_the_source_alone() {
+fn a_miss_knows_the_past_cost() {
     let bench = Bench::new(true);
     assert_eq!(bench.build(|| (), || ()).unwrap().past, None);
-    let edit = |names: &[&str], value| {
-        names.iter().for_each(|name| bench.set(name, value));
-        let miss = bench.build(|| (), || ()).unwrap();
-        assert!(miss.past.unwrap().memory > 0);
-        miss.source_edits
-    };
-    assert_eq!([edit(&["a.c"], 2), edit(&["a.c"], 3)], [1, 2]);
-    assert_eq!(
-        [edit(&["a.c", "late/a.h"], 4), edit(&["a.c"], 5), edit(&["late/a.h"], 6)],
-        [0, 1, 0]
-    );
+    bench.set("a.c", 2);
+    assert!(bench.build(|| (), || ()).unwrap().past.unwrap().memory > 0);
 }
 
 #[test]

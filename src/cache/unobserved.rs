@@ -26,6 +26,7 @@ pub(super) struct PreprocessorKey {
 impl PreprocessorKey {
     pub fn new(job: &Job, files: &Files, cx: &Launcher) -> Result<Self, NotStored> {
         let preview = files.rules.preview(job, cx)?;
+        // The label is part of the stored format.
         let mut fields = Fields::new("survey");
         preview
             .by_products

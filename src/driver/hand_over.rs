@@ -50,6 +50,9 @@ pub enum HandOver {
     /// A tool is missing, crashed or was killed, and the compiler has its own words for that.
     #[error("tool-died")]
     ToolDied,
+    /// An object came to name Braid's folder of temporaries.
+    #[error("names-temporary")]
+    NamesTemporary,
     /// Under gcc's `-pipe`, a tool failed, or the assembler spoke or has an option that could
     /// show the pipe.
     #[error("trouble-in-pipe")]

@@ -369,6 +369,8 @@ fn rerun_reason(step: &Step<Arc<Job>>, result: &JobResult) -> Option<HandOver> {
     let (tool, has_failed) = (step.job.tool, result.outcome == Outcome::Failed);
     if result.opened_stream {
         Some(HandOver::InputIsAStream)
+    } else if result.status.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::InvalidData) {
+        Some(HandOver::NamesTemporary)
     } else if step.piped && (has_failed || tool == Tool::Assembler && !result.printed.is_empty()) {
         Some(HandOver::TroubleInPipe)
     } else {

@@ -4,21 +4,26 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
+
 use super::JobResult;
 use crate::cache::Digest;
-use crate::model::Times;
-use crate::model::job::{File, Job};
-use crate::model::paths::shown;
+use crate::model::job::Job;
+use crate::model::outcome::Outcome;
+use crate::model::paths::{bytes_of, shown};
 use crate::process::Launcher;
 
-/// A digest of each part of a result, by the name that users know the part by.
-type Snapshot = BTreeMap<String, Digest>;
+/// A digest of each part of a result, by the name that users know the part by. There is none for a
+/// file that names this build's temporaries, as a link map does.
+type Snapshot = BTreeMap<String, Option<Digest>>;
 
 /// The files that `result` left, each with its name.
 fn files(job: &Job, result: &JobResult, cx: &Launcher) -> Vec<(String, PathBuf)> {
+    // What becomes of the main output after a failure is up to the front end.
     let declared = job
         .outputs
         .iter()
+        .skip(usize::from(result.outcome == Outcome::Failed))
         .filter_map(|it| Some((shown(it.name()), cx.scratch.locate(job, it).ok()?)));
     let side = result
         .footprint
@@ -35,9 +40,14 @@ fn snapshot(job: &Job, result: &JobResult, cx: &Launcher) -> Snapshot {
         ("stdout", &result.printed.stdout),
         ("stderr", &result.printed.stderr),
     ];
+    let digest = |bytes: Vec<u8>| {
+        let is_of_this_build =
+            cx.scratch.existing().is_some_and(|it| bytes.contains_str(bytes_of(it)));
+        (!is_of_this_build).then(|| Digest::of(&bytes))
+    };
     let files = files(job, result, cx).into_iter();
-    let files = files.filter_map(|(name, path)| Some((name, Digest::of(&fs::read(path).ok()?))));
-    files.chain(printed.map(|(name, bytes)| (name.to_owned(), Digest::of(bytes)))).collect()
+    let files = files.filter_map(|(name, path)| Some((name, digest(fs::read(path).ok()?))));
+    files.chain(printed.map(|(name, bytes)| (name.to_owned(), Some(Digest::of(bytes))))).collect()
 }
 
 /// Runs the `plain` job in place of the one that gave `claimed`, and gives its result.
@@ -54,20 +64,16 @@ pub(super) fn compare(
         (before, snapshot(job, &result, cx), result)
     };
     let (quick, first, mut result) = replace(&claimed);
-    // Such an output also names the temporaries, whose folder is another in each build.
-    let is_repeatable = job.cache.times != Times::InOutput || !job.inputs.iter().any(File::is_temp);
-    if quick != first && is_repeatable {
+    let differs =
+        |name: &&String| quick.get(*name) != first.get(*name) && first.get(*name) != Some(&None);
+    let names = quick.keys().chain(first.keys().filter(|name| !quick.contains_key(*name)));
+    let mut wrong: Vec<_> = names.filter(differs).map(String::as_str).collect();
+    if !wrong.is_empty() {
         // What differs between two plain runs is the tool's own doing.
         let second;
         (_, second, result) = replace(&result);
-        let is_wrong = |name: &&String| {
-            quick.get(*name) != first.get(*name) && first.get(*name) == second.get(*name)
-        };
-        let wrong = quick
-            .keys()
-            .chain(first.keys().filter(|name| !quick.contains_key(*name)))
-            .filter(is_wrong);
-        let wrong = wrong.map(String::as_str).collect::<Vec<_>>().join(", ");
+        wrong.retain(|name| first.get(*name) == second.get(*name));
+        let wrong = wrong.join(", ");
         result.difference =
             (!wrong.is_empty()).then(|| format!("{wrong} differed from the plain job's"));
     }

@@ -10,11 +10,20 @@ use crate::driver::translate::Plan;
 use crate::execute::{self, Build, Built, Console, Executor, Frontend, JobResult};
 use crate::execute::{Mode, Position, TaskKind};
 
+/// What a command asks of an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wait {
+    /// That it has succeeded, since its output is read.
+    Success,
+    /// Only that it has ended, since a file that it uses is written again.
+    End,
+}
+
 /// One command of the build, with a replay for each of its plans.
 struct Slot<T> {
     node: NodeId,
     unplanned: Option<T>,
-    waits_for: Vec<usize>,
+    waits_for: Vec<(usize, Wait)>,
     replays: Option<Vec<Replay>>,
     jobs: Vec<NodeId>,
     has_failed: bool,
@@ -35,7 +44,7 @@ struct Commands<'a, T> {
 /// Builds `commands`, each with the earlier ones that it waits for. `plan` runs on a worker.
 pub(crate) fn run<T: Send>(
     executor: &Executor,
-    commands: impl IntoIterator<Item = (T, Vec<usize>)>,
+    commands: impl IntoIterator<Item = (T, Vec<(usize, Wait)>)>,
     plan: impl Fn(T) -> Vec<Plan> + Sync,
     mode: Mode,
     console: &mut dyn Console,
@@ -43,7 +52,7 @@ pub(crate) fn run<T: Send>(
     let (mut build, mut slots) = (Build::new(executor), Vec::<Slot<T>>::new());
     for (command, waits_for) in commands {
         let node = build.add_task(slots.len(), TaskKind::Plan);
-        waits_for.iter().for_each(|earlier| build.depend(node, slots[*earlier].node));
+        waits_for.iter().for_each(|(earlier, _)| build.depend(node, slots[*earlier].node));
         let (unplanned, jobs) = (Some(command), Vec::new());
         slots.push(Slot { node, unplanned, waits_for, replays: None, jobs, has_failed: false });
     }
@@ -63,6 +72,11 @@ impl<T> Slot<T> {
 }
 
 impl<T> Commands<'_, T> {
+    fn lacks_input(&self, command: usize) -> bool {
+        let mut waits = self.slots[command].waits_for.iter();
+        waits.any(|(earlier, wait)| *wait == Wait::Success && self.slots[*earlier].has_failed)
+    }
+
     /// Prints what is next, and ends the plans of `command` whose jobs have all ended.
     fn advance(&mut self, command: usize, plans: std::ops::Range<usize>, build: &mut Build) {
         self.print(build);
@@ -116,9 +130,10 @@ impl<T: Send> Frontend for Commands<'_, T> {
     }
 
     fn finish(&mut self, build: &mut Build, node: NodeId, command: usize, plans: Vec<Plan>) {
-        let earlier = self.slots[command].waits_for.iter().map(|earlier| &self.slots[*earlier]);
-        let after: Vec<_> = earlier.clone().flat_map(|slot| slot.jobs.iter().copied()).collect();
-        let lacks_input = earlier.clone().any(|slot| slot.has_failed);
+        let earlier =
+            self.slots[command].waits_for.iter().map(|(earlier, _)| &self.slots[*earlier]);
+        let after: Vec<_> = earlier.flat_map(|slot| slot.jobs.iter().copied()).collect();
+        let lacks_input = self.lacks_input(command);
         let (slot, mut replays) =
             (&mut self.slots[command], Vec::<Replay>::with_capacity(plans.len()));
         for plan in plans {
@@ -136,7 +151,7 @@ impl<T: Send> Frontend for Commands<'_, T> {
 
     fn skips(&self, position: Position) -> Option<&'static str> {
         let slot = &self.slots[position.command];
-        if slot.waits_for.iter().any(|earlier| self.slots[*earlier].has_failed) {
+        if self.lacks_input(position.command) {
             return Some("an input failed");
         }
         let stops = self.has_failed && self.mode == Mode::StopAtFailure;

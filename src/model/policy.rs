@@ -107,6 +107,9 @@ pub struct LaunchPolicy {
     pub warmth: Warmth,
     /// Whether it gets the build's private folder as `TMPDIR`, and not the user's.
     pub has_private_temp_dir: bool,
+    /// Whether its main output could name that folder where it would have named the user's. If it
+    /// does, the run ends in the error `InvalidData`.
+    pub may_name_temp_dir: bool,
     /// If it reads response files: how many words, `argv[0]` included, stay out of one.
     pub words_before_response_file: Option<usize>,
     /// Whether it needs a jobserver, also where Braid's parent has none.

@@ -104,6 +104,9 @@ impl Launcher {
             observe: start.observe,
         };
         let first = self.runner.run(&request)?;
+        if policy.may_name_temp_dir && self.names_temp_dir(job) == Some(true) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
         match second.as_deref().filter(|_| first.status.success()) {
             Some([program, argv @ ..]) => {
                 let program = Path::new(program);
@@ -111,6 +114,12 @@ impl Launcher {
             }
             _ => Ok(first),
         }
+    }
+
+    fn names_temp_dir(&self, job: &Job) -> Option<bool> {
+        let path = self.scratch.locate(job, job.outputs.first()?).ok().filter(|it| it.is_file())?;
+        let name = self.scratch.existing()?.file_name()?;
+        Some(std::fs::read(path).ok()?.contains_str(bytes_of(name)))
     }
 
     fn response_file(&self, words: &[OsString]) -> io::Result<NamedTempFile> {

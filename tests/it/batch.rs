@@ -56,6 +56,26 @@ fn commands_that_ask_for_the_same_work_run_it_once() {
 }
 
 #[test]
+fn entries_that_share_files_leave_what_a_serial_run_would() {
+    let (one, two) = ("-DV=1 -c v.c -o v.o", "-DV=2 -c v.c -o v.o");
+    for lines in [
+        &[one, two, one][..],
+        &[one, "v.c v.o -o one", two, "v.c v.o -o two", "v.c v.o -o one"],
+        &["-DV=1 -shared v.c -o libv.so", "v.c -L. -lv -o one", "v.c -Wl,libv.so -o two"],
+        &["-DV=bad -c v.c -o v.o", two],
+    ] {
+        let source =
+            "#ifdef V\nint v = V;\n#else\nextern int v;\nint main() { return v; }\n#endif\n";
+        let sandbox = Sandbox::new(&[("v.c", source)]);
+        let lines: Vec<_> = lines.iter().map(|line| format!("gcc-12 -fPIC {line}")).collect();
+        save(&sandbox, &lines.iter().map(|line| ("v.c", &**line)).collect::<Vec<_>>());
+        let oracle = sandbox.oracle(&lines.join("; "));
+        let run = sandbox.trial("braid -j4 build -k; true");
+        run.assert_same(&oracle).assert_own();
+    }
+}
+
+#[test]
 fn utf_16_and_latin_1_files_are_read() {
     let sandbox = project();
     let text =

@@ -154,3 +154,12 @@ fn a_configuration_file_can_have_words_for_links_only() {
         sandbox.same(&format!("clang-22 --config cfg/my.cfg {words}"));
     }
 }
+
+#[test]
+fn an_object_never_names_the_folder_of_temporaries() {
+    let sandbox = Sandbox::new(&[("empty.S", "#ifdef OTHER\nnop\n#endif\n"), ("full.S", "nop\n")]);
+    for clang in ["clang-14", "clang-19", "clang-19"] {
+        handed_over(&sandbox, &format!("{clang} -g -c empty.S"), "names-temporary");
+        sandbox.same(&format!("{clang} -g -c full.S"));
+    }
+}

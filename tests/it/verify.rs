@@ -121,3 +121,15 @@ fn a_compiler_that_is_not_reproducible_raises_no_alarm() {
         sandbox.braid(&format!("--verify {line}")).assert_like(&oracle).assert_own();
     }
 }
+
+#[test]
+fn a_compile_error_and_a_link_map_are_no_differences() {
+    let sandbox = project();
+    for _ in 0..2 {
+        sandbox.braid("--verify gcc-12 a.c main.c -Wl,-Map=map").assert_success().assert_own();
+    }
+    sandbox.same("clang-19 -O2 -c a.c");
+    sandbox.write("a.c", "int a = b;");
+    let oracle = sandbox.failing_oracle("clang-19 -O2 -c a.c");
+    sandbox.braid("--verify clang-19 -O2 -c a.c").assert_same(&oracle).assert_own();
+}

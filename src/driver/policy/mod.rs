@@ -14,7 +14,7 @@ use super::flags::{Flags, Role, Trust};
 use super::rewrite::bitcode::{Module, is_undated};
 use super::text::{diagnostics, source};
 use crate::cache::{Digest, NotStored, Preview, ToolRules};
-use crate::model::job::{Job, Phase, Tool, Triple};
+use crate::model::job::{File, Job, Phase, Tool, Triple};
 use crate::model::paths::{Relocation, as_path, bytes_of};
 use crate::model::{CachePolicy, Caching, Inherited, Invocation, LaunchPolicy, Omission};
 use crate::model::{OutputNames, Sharing, Times, Warmth};
@@ -61,9 +61,9 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
     let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
     CachePolicy {
         caching: if job.tool.is_driver() { Caching::Answer } else { Caching::Result },
-        // Under 0, clang's objects may come from a precompiled header of Braid's own, and a
-        // driver's answers may name a folder of temporaries that is gone.
-        revision: u8::from(job.tool == Tool::Clang || job.tool.is_driver()),
+        // Under 0, clang's objects may come from a precompiled header of Braid's own, and its
+        // assembler's and a driver's answers may name a folder of temporaries that is gone.
+        revision: u8::from(matches!(job.tool, Tool::Clang | Tool::ClangAs) || job.tool.is_driver()),
         output_names: match job.tool {
             _ if is_nameless => OutputNames::Omitted,
             // A Mach-O signature holds the file's name.
@@ -130,6 +130,8 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
             _ => Warmth::Never,
         },
         has_private_temp_dir: true,
+        // With no line to describe, the line table has the source's name in the input's folder.
+        may_name_temp_dir: job.tool == Tool::ClangAs && job.inputs.iter().any(File::is_temp),
         // A driver must get the words themselves.
         words_before_response_file: match job.tool {
             Tool::Clang => Some(2),

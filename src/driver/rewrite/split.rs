@@ -127,8 +127,8 @@ impl Shortcut for Split {
         let mut said = diagnostics::read(said, bytes_of(front.inputs[0].name()));
         if results[0].outcome == Outcome::Failed {
             // After an error in the source, clang writes no bitcode and runs no backend.
-            let is_the_sources =
-                results[0].code() == Some(1) && said.any(|it| it.is_error && it.is_in_source);
+            let is_the_sources = results[0].code() == Some(1)
+                && said.find(|it| it.is_error).is_some_and(|it| it.is_in_source);
             return if is_the_sources { Verdict::Fail } else { trouble(front) };
         }
         if results.get(1).is_none_or(|it| it.outcome == Outcome::Failed || !it.printed.is_empty()) {

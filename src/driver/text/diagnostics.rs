@@ -24,6 +24,7 @@ pub(crate) struct Diagnostic {
 /// What clang said in `text` while it compiled `source`.
 pub(crate) fn read<'a>(text: &'a [u8], source: &'a [u8]) -> impl Iterator<Item = Diagnostic> {
     let (mut files, mut follows_stack) = (foldhash::HashSet::from_iter([source]), false);
+    let mut last_was_in_source = false;
     text.lines().map(without_colour).filter_map(move |line| {
         let is_included = std::mem::replace(&mut follows_stack, line.starts_with_str(INCLUDED));
         let starts = ["error: ", "warning: ", "note: "].map(|kind| Some((line.find(kind)?, kind)));
@@ -31,11 +32,14 @@ pub(crate) fn read<'a>(text: &'a [u8], source: &'a [u8]) -> impl Iterator<Item =
         // Source lines are shown after a gutter, or at least not after a line number and a colon.
         let place = line[..at].rsplit_once_str(": ").map(|(place, _)| place);
         let file = place.map(|place| place.trim_end_with(|c| c.is_ascii_digit() || c == ':'));
-        if is_included || kind == "note: " {
+        if is_included || kind == "note: " && last_was_in_source {
             files.extend(file.filter(|file| !file.starts_with(b"<")));
         }
         let is_in_source = file.is_some_and(|file| files.contains(file));
-        (kind != "note: ").then_some(Diagnostic { is_error: kind == "error: ", is_in_source })
+        (kind != "note: ").then(|| {
+            last_was_in_source = is_in_source;
+            Diagnostic { is_error: kind == "error: ", is_in_source }
+        })
     })
 }
 
@@ -80,7 +84,7 @@ mod tests {
     fn the_assemblers_messages_are_not_in_the_source() {
         let text =
             b"a.c:1:2: warning: x\nIn file included from a.c:1:\n./h.h:3:1: fatal error: y\n\
-                     <inline asm>:1:1: error: z\nx.s:1:1: error: z\nerror: disk full\n";
+                     <inline asm>:1:1: error: z\nx.s:2:1: note: n\nx.s:1:1: error: z\nerror: disk full\n";
         let found: Vec<_> = read(text, b"a.c").map(|it| (it.is_error, it.is_in_source)).collect();
         assert_eq!(
             found,

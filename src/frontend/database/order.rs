@@ -1,21 +1,22 @@
 //! Which entries of a database need which others' outputs, and an order that respects that.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Control, DfsEvent, depth_first_search};
+use petgraph::visit::{Control, DfsEvent, EdgeRef, depth_first_search};
 
 use super::{BadDatabase, Entry};
 use crate::driver::parse::{Args, Opt, response};
 use crate::driver::pipeline::{Kind, SourceKind, last_phase};
 use crate::driver::text::source::Modules;
 use crate::driver::without_launchers;
+use crate::frontend::commands::Wait;
 use crate::model::job::Phase;
-use crate::model::paths::{appended, normal, real};
+use crate::model::paths::{appended, as_path, normal, real};
 
 /// An entry in its place.
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ pub(super) struct Placed {
     /// The absolute paths of its outputs.
     pub outputs: Vec<PathBuf>,
     /// The places of the entries that must be built first.
-    pub waits_for: Vec<usize>,
+    pub waits_for: Vec<(usize, Wait)>,
 }
 
 /// What an entry's words say that it makes and uses.
@@ -71,6 +72,33 @@ fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
     outputs
 }
 
+/// The files that a link may read because of its options.
+fn linked(words: &[OsString]) -> Vec<PathBuf> {
+    let words = words.iter().map(|word| word.as_bytes());
+    let pieces: Vec<_> = words.clone().flat_map(|word| word.split_str(",")).collect();
+    let values = |option: &'static str| {
+        pieces
+            .iter()
+            .enumerate()
+            .filter_map(|(at, piece)| {
+                let joined = piece.strip_prefix(option.as_bytes())?;
+                if joined.is_empty() { pieces.get(at + 1).copied() } else { Some(joined) }
+            })
+            .collect::<Vec<_>>()
+    };
+    let passed =
+        words.filter_map(|word| word.strip_prefix(b"-Wl,")).flat_map(|it| it.split_str(","));
+    let mut files: Vec<_> = passed.map(|piece| as_path(piece).to_owned()).collect();
+    for folder in values("-L").into_iter().map(as_path) {
+        for library in values("-l") {
+            let names = [".so", ".a", ".dylib"].map(|it| [b"lib", library, it.as_bytes()].concat());
+            let names = names.iter().map(Vec::as_slice).chain(library.strip_prefix(b":"));
+            files.extend(names.map(|name| folder.join(as_path(name))));
+        }
+    }
+    files
+}
+
 impl Dependencies {
     fn of(entry: &Entry) -> Self {
         let (cwd, words) = (&entry.command.cwd, without_launchers(&entry.command).1);
@@ -86,6 +114,9 @@ impl Dependencies {
             dependencies
                 .outputs
                 .extend([".gch", ".pch"].map(|it| appended(&normal(cwd, &entry.file), it)));
+        }
+        if last_phase(&args) == Phase::Link {
+            dependencies.named.extend(linked(args.words()).iter().map(|it| normal(cwd, it)));
         }
         let mut modules = args.has(Opt::StopAfterPrecompile);
         for (at, word) in args.words().iter().map(|word| word.as_bytes()).enumerate() {
@@ -109,11 +140,11 @@ impl Dependencies {
 
 /// Drops repeated entries, keeps those that `files` need, and puts each after what it needs.
 pub(super) fn place(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Vec<Placed>, BadDatabase> {
-    let mut seen = HashSet::new();
-    let is_new: Vec<_> = entries.iter().map(|entry| seen.insert(&entry.command)).collect();
-    let entries: Vec<_> =
-        entries.into_iter().zip(is_new).filter_map(|(it, new)| new.then_some(it)).collect();
     let dependencies: Vec<_> = entries.iter().map(Dependencies::of).collect();
+    let is_new = are_new(&entries, &dependencies);
+    let kept = entries.into_iter().zip(dependencies).zip(is_new);
+    let (entries, dependencies): (Vec<_>, Vec<_>) =
+        kept.filter_map(|(it, is_new)| is_new.then_some(it)).unzip();
     let needs = needs(&dependencies);
 
     let mut order = Vec::new();
@@ -133,43 +164,65 @@ pub(super) fn place(entries: Vec<Entry>, files: &[PathBuf]) -> Result<Vec<Placed
     let mut entries: Vec<_> = entries.into_iter().zip(dependencies).map(Some).collect();
     let placed = order.iter().filter_map(|&at| {
         let (entry, Dependencies { outputs, .. }) = entries[at].take()?;
-        let waits_for = needs.neighbors(NodeIndex::new(at)).map(|it| places[&it.index()]).collect();
+        let waits_for = needs.edges(NodeIndex::new(at));
+        let waits_for = waits_for.map(|it| (places[&it.target().index()], *it.weight())).collect();
         Some(Placed { entry, outputs, waits_for })
     });
     Ok(placed.collect())
 }
 
-/// An edge from each entry to those that it needs.
-fn needs(dependencies: &[Dependencies]) -> DiGraph<(), ()> {
-    let mut needs: Vec<Vec<usize>> = vec![Vec::new(); dependencies.len()];
-    let (mut makers, mut exporters) = (HashMap::new(), HashMap::new());
+/// For each entry, whether it is more than a repeat of one whose files are still as that left them.
+fn are_new(entries: &[Entry], dependencies: &[Dependencies]) -> Vec<bool> {
+    let (mut runs, mut writers) = (HashMap::new(), HashMap::new());
+    let is_new = |(at, (entry, own)): (usize, (_, _))| {
+        let (Entry { command, .. }, Dependencies { outputs, named, .. }): (&_, &_) = (entry, own);
+        let is_intact = |run| outputs.iter().chain(named).all(|it| writers.get(it) <= Some(run));
+        let is_new = !runs.get(command).is_some_and(is_intact);
+        if is_new {
+            runs.insert(command, at);
+            writers.extend(outputs.iter().map(|output| (output, at)));
+        }
+        is_new
+    };
+    entries.iter().zip(dependencies).enumerate().map(is_new).collect()
+}
+
+/// An edge from each entry to those that it waits for.
+fn needs(dependencies: &[Dependencies]) -> DiGraph<(), Wait> {
+    let (mut writers, mut exporters) = (HashMap::<&Path, Vec<usize>>::new(), HashMap::new());
+    let (mut graph, mut edges) = (DiGraph::new(), Vec::new());
     for (at, entry) in dependencies.iter().enumerate() {
-        // Of two that write one file, the later wins.
-        needs[at].extend(entry.outputs.iter().filter_map(|output| makers.insert(&**output, at)));
+        for output in &entry.outputs {
+            // Of two that write one file, the later wins.
+            let writers = writers.entry(output).or_default();
+            edges.extend(writers.last().map(|earlier| (at, *earlier, Wait::End)));
+            writers.push(at);
+        }
         exporters.extend(entry.modules.exports.iter().map(|name| (name, at)));
+        graph.add_node(());
     }
     // gcc takes `x.h.gch` for `x.h` wherever that is included first, so any entry may need it.
     let is_implicit =
         |entry: &Dependencies| entry.outputs.iter().any(|it| has_extension(it, &["gch"]));
     let implicit: Vec<_> =
         (0..dependencies.len()).filter(|at| is_implicit(&dependencies[*at])).collect();
-    let mut graph = DiGraph::new();
-    for (entry, needs) in dependencies.iter().zip(&mut needs) {
-        needs.extend(entry.named.iter().filter_map(|path| makers.get(&**path)));
-        needs.extend(entry.modules.imports.iter().filter_map(|name| exporters.get(name)));
-        needs.extend(implicit.iter().filter(|_| !is_implicit(entry)));
-        // clang's driver looks for this one itself, and does without if it is not there.
-        for path in entry.forced.iter().map(|header| appended(header, ".pch")) {
-            needs.extend(makers.get(&*path));
+    for (at, entry) in dependencies.iter().enumerate() {
+        // clang's driver looks for these itself, and does without if they are not there.
+        let forced: Vec<_> = entry.forced.iter().map(|header| appended(header, ".pch")).collect();
+        for writers in entry.named.iter().chain(&forced).filter_map(|path| writers.get(&**path)) {
+            // It reads what the last writer before it left. A database may also list it too early.
+            let (earlier, later) = writers.split_at(writers.partition_point(|it| *it < at));
+            edges.extend(earlier.last().or(later.last()).map(|it| (at, *it, Wait::Success)));
+            edges.extend(earlier.last().and(later.first()).map(|it| (*it, at, Wait::End)));
         }
-        needs.sort_unstable();
-        needs.dedup();
-        graph.add_node(());
+        let imported = entry.modules.imports.iter().filter_map(|name| exporters.get(name));
+        let implicit = implicit.iter().filter(|_| !is_implicit(entry));
+        edges.extend(imported.chain(implicit).map(|on| (at, *on, Wait::Success)));
     }
-    let edges =
-        needs.iter().enumerate().flat_map(|(at, needs)| needs.iter().map(move |on| (at, *on)));
-    let edges = edges.filter(|(at, on)| at != on);
-    graph.extend_with_edges(edges.map(|(at, on)| (NodeIndex::new(at), NodeIndex::new(on))));
+    edges.sort_unstable();
+    edges.dedup_by_key(|(at, on, _)| (*at, *on));
+    let edges = edges.into_iter().filter(|(at, on, _)| at != on);
+    graph.extend_with_edges(edges.map(|(at, on, it)| (NodeIndex::new(at), NodeIndex::new(on), it)));
     graph
 }
 

@@ -143,3 +143,12 @@ fn an_output_that_the_tool_does_not_write_is_left_alone() {
         }
     }
 }
+
+#[test]
+fn a_depfile_that_was_the_object_too_is_not_served_as_a_depfile() {
+    in_both_modes(BOTH, &FILES, |project| {
+        project.build("$CC -MD -MF a.o -c a.c -o a.o");
+        project.prime("$CC -MD -MF a.d -c a.c -o a.o", Always);
+        project.build("$CC -MD -MF ./a.o -c a.c -o a.o");
+    });
+}

@@ -214,3 +214,11 @@ fn assembly_at_file_scope_has_the_search_path_and_the_targets_features() {
         }
     }
 }
+
+#[test]
+fn an_error_that_only_writing_bitcode_meets_is_not_the_sources() {
+    let macros = ".macro M f\n.incbin \"\\f\"\n.endm\nM a.bin\n.incbin \"a.bin\"\n";
+    let source = r#"asm(".include \"y.inc\"");"#;
+    let sandbox = eager(&[("a.c", source), ("y.inc", macros), ("data/a.bin", "abc")]);
+    assert!(gives_reason(&sandbox.same("clang-19 -O2 -Idata -c a.c"), "compiled plainly"));
+}
