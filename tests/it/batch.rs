@@ -62,6 +62,8 @@ fn entries_that_share_files_leave_what_a_serial_run_would() {
         &[one, two, one][..],
         &[one, "v.c v.o -o one", two, "v.c v.o -o two", "v.c v.o -o one"],
         &["-DV=1 -shared v.c -o libv.so", "v.c -L. -lv -o one", "v.c -Wl,libv.so -o two"],
+        &["-DV=1 -E -P v.c -o v.h", "-include v.h -c v.c"],
+        &["-O2 -include stdlib.h -Wp,-MD,v.d -c v.c", "-Wp,-MD,v.d -c v.c -o w.o"],
         &["-DV=bad -c v.c -o v.o", two],
     ] {
         let source =

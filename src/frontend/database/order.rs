@@ -63,6 +63,10 @@ fn outputs(args: &Args, file: &Path) -> Vec<PathBuf> {
         (None, Phase::Link) => vec!["a.out".into()],
         (None, _) => Vec::new(),
     };
+    let passed = args.words().iter().map(|word| word.as_bytes()).filter_map(|word| {
+        word.strip_prefix(b"-Wp,-MD,").or(word.strip_prefix(b"-Wp,-MMD,"))?.split_str(",").next()
+    });
+    outputs.extend(passed.map(|depfile| as_path(depfile).to_owned()));
     if let Some(depfile) = args.last(Opt::Depfile) {
         outputs.push(depfile.into());
     } else if args.words().iter().any(|word| word == "-MD" || word == "-MMD") {
@@ -201,9 +205,10 @@ fn needs(dependencies: &[Dependencies]) -> DiGraph<(), Wait> {
         exporters.extend(entry.modules.exports.iter().map(|name| (name, at)));
         graph.add_node(());
     }
-    // gcc takes `x.h.gch` for `x.h` wherever that is included first, so any entry may need it.
+    // Any entry may include a header, and gcc takes `x.h.gch` for `x.h` wherever that comes first.
+    const INCLUDED: [&str; 5] = ["gch", "h", "hh", "hpp", "inc"];
     let is_implicit =
-        |entry: &Dependencies| entry.outputs.iter().any(|it| has_extension(it, &["gch"]));
+        |entry: &Dependencies| entry.outputs.iter().any(|it| has_extension(it, &INCLUDED));
     let implicit: Vec<_> =
         (0..dependencies.len()).filter(|at| is_implicit(&dependencies[*at])).collect();
     for (at, entry) in dependencies.iter().enumerate() {
