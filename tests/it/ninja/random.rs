@@ -20,12 +20,13 @@ fn some(random: &mut Rng, edge: usize, most: usize) -> String {
 }
 
 fn manifest(random: &mut Rng) -> String {
-    let mut text = String::new();
+    // ninja can end a build early, and call it a success, if a dyndep file leads to a validation.
+    let (mut text, has_dyndep) = (String::new(), random.bool());
     for edge in 0..EDGES {
         let [inputs, implicit, order, found] = [2, 1, 1, 2].map(|most| some(random, edge, most));
         let (out, source) = (format!("o{edge}"), random.choice(SOURCES).unwrap());
         let lists = format!("{inputs} |{implicit} ||{order}");
-        let check = if random.u8(..8) == 0 {
+        let check = if !has_dyndep && random.u8(..4) == 0 {
             format!(" |@ o{}", random.usize(..EDGES))
         } else {
             String::new()
@@ -39,7 +40,7 @@ fn manifest(random: &mut Rng) -> String {
             2 | 3 => format!("sync {source} |{inputs}"),
             4 => depfile,
             5 => depfile + "\n  deps = gcc",
-            6 => format!(
+            6 if has_dyndep => format!(
                 "run{lists} dd{edge}\n  run = touch {out} more{edge}\n  dyndep = dd{edge}\n\
                  build dd{edge}: run {source}\n  run = printf 'ninja_dyndep_version = 1\\n\
                  build {out} | more{edge}: dyndep |{found}\\n' > dd{edge}"

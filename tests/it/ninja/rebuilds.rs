@@ -72,6 +72,14 @@ build extra: cat
 }
 
 #[test]
+fn a_validation_that_a_dyndep_file_leads_to_is_run() {
+    let edges = "build dd: cat dd.in\nbuild a: cat || dd\n  dyndep = dd\nbuild b: cat |@ check\nbuild check: cat\n";
+    let dyndep = "ninja_dyndep_version = 1\nbuild a: dyndep | b\n";
+    let sandbox = Twins::new(edges, &[("dd.in", dyndep)]).ours;
+    sh(&sandbox, "ninja a && test -e check").assert_success();
+}
+
+#[test]
 fn response_files_and_depfiles_are_kept_only_when_asked_or_after_failure() {
     let edges = "\
 rule link
