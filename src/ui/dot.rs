@@ -32,7 +32,12 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
         }
     };
     let (fat, titles) = (fat_jobs(&dag), words::titles(&build.jobs));
+    let cluster = |id: NodeId| {
+        Some(dag[id].triple.to_string()).filter(|it| !it.is_empty() && !fat.contains(&id))
+    };
     if dag.len() > groups::MOST_NODES {
+        let has_archs =
+            dag.iter().filter_map(|(id, _)| cluster(id)).collect::<HashSet<_>>().len() > 1;
         let (groups, places) = groups::grouped(build);
         let look = |_, group: &groups::Group| {
             let jobs = group.jobs.iter().map(|job| &build.jobs[*job]);
@@ -50,7 +55,8 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
                 [Outcome::Failed, Outcome::Ran, Outcome::Remote, Outcome::Cached].into_iter();
             let outcome = by_weight.find(|kind| outcomes.clone().any(|outcome| outcome == *kind));
             let fill = (!planned).then(|| colour(outcome.unwrap_or(Outcome::Skipped)));
-            Look { lines, cluster: None, shape: shape(phase), fill }
+            let cluster = cluster(NodeId::new(first)).filter(|_| has_archs);
+            Look { lines, cluster, shape: shape(phase), fill }
         };
         let path: Vec<_> = path.iter().map(|id| places[id.index()]).collect();
         return dot::write(&groups, &title, &path, look, out);
@@ -71,7 +77,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
         }
         Look {
             lines,
-            cluster: Some(job.triple.to_string()).filter(|it| !it.is_empty() && !fat.contains(&id)),
+            cluster: cluster(id),
             shape: shape(job.phase),
             fill: (!planned).then(|| colour(job.outcome)),
         }

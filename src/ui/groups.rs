@@ -11,7 +11,7 @@ use crate::model::outcome::BuildRecord;
 /// The most nodes that are drawn, if grouping can bring it about.
 pub(super) const MOST_NODES: usize = 60;
 
-/// Jobs of one kind, whose outputs are under one folder.
+/// Jobs of one kind and triple, whose outputs are under one folder.
 pub(super) struct Group {
     pub folder: PathBuf,
     pub jobs: Vec<usize>,
@@ -39,7 +39,7 @@ fn partition(build: &BuildRecord) -> (Vec<Group>, Vec<usize>) {
         let (mut groups, mut known) = (Vec::new(), HashMap::new());
         let mut place = |(index, folder): (usize, &&Path)| {
             let folder: PathBuf = folder.components().take(parts).collect();
-            let key = (depths[index], jobs[index].phase, folder.clone());
+            let key = (depths[index], jobs[index].phase, &jobs[index].triple, folder.clone());
             let place = *known.entry(key).or_insert(groups.len());
             if place == groups.len() {
                 groups.push(Group { folder, jobs: Vec::new() });
