@@ -11,6 +11,8 @@ pub struct Resource(usize);
 pub enum Claim {
     /// One unit.
     One(Resource),
+    /// One unit, which the task keeps while it is repeated. It is for queues whose waves are of one.
+    Kept(Resource),
     /// As many units as the task's [`Demand::size`](crate::Demand::size).
     Size(Resource),
     /// All of it.
@@ -50,7 +52,7 @@ pub struct Resources(Vec<Supply>);
 impl Claim {
     fn amount(self, size: u64) -> (Resource, u64) {
         match self {
-            Self::One(resource) => (resource, 1),
+            Self::One(resource) | Self::Kept(resource) => (resource, 1),
             Self::Size(resource) => (resource, size),
             Self::All(resource) => (resource, u64::MAX),
         }
@@ -106,8 +108,8 @@ impl Resources {
         }
     }
 
-    pub(crate) fn release(&mut self, claims: &[Claim], size: u64) {
-        for (resource, amount) in claims.iter().map(|claim| claim.amount(size)) {
+    pub(crate) fn release(&mut self, claims: impl Iterator<Item = Claim>, size: u64) {
+        for (resource, amount) in claims.map(|claim| claim.amount(size)) {
             self.0[resource.0].in_use -= amount;
             self.0[resource.0].holders -= 1;
         }

@@ -90,13 +90,14 @@ pub struct Schedule<T> {
     /// Each with its ready tasks, and some that have since left it.
     queues: Vec<(Queue, BinaryHeap<Priority>)>,
     new: Vec<NodeId>,
+    kept: Vec<(NodeId, Claim)>,
     unfinished: usize,
 }
 
 impl<T> Default for Schedule<T> {
     fn default() -> Self {
-        let (resources, dag, queues, new) = Default::default();
-        Self { resources, dag, queues, new, unfinished: 0 }
+        let (resources, dag, queues, new, kept) = Default::default();
+        Self { resources, dag, queues, new, kept, unfinished: 0 }
     }
 }
 
@@ -168,6 +169,8 @@ impl<T> Schedule<T> {
         let (queue, size) = (QueueId(index as u32), self.dag[first].demand.size);
         let (Queue { claims, wave, .. }, ready) = &self.queues[index];
         self.resources.acquire(claims, size);
+        let kept = claims.iter().filter(|claim| matches!(claim, Claim::Kept(_)));
+        self.kept.extend(kept.map(|claim| (first, *claim)));
         let most = if *wave > 1 { (ready.len() / 16).min(64).max(*wave) } else { 1 };
         let mut wave = Wave { queue, nodes: Vec::new(), size };
         let mut next = Some(first);
@@ -209,7 +212,15 @@ impl<T> Schedule<T> {
 
     /// Gives back what a wave held.
     pub(crate) fn release(&mut self, wave: &Wave) {
-        self.resources.release(&self.queues[wave.queue.0 as usize].0.claims, wave.size);
+        let claims = self.queues[wave.queue.0 as usize].0.claims.iter().copied();
+        self.resources.release(claims.filter(|it| !matches!(it, Claim::Kept(_))), wave.size);
+    }
+
+    /// Gives back what a task has kept, as its end does. It must, before it waits for a task that
+    /// may need the same.
+    pub fn release_kept(&mut self, node: NodeId) {
+        let kept = self.kept.extract_if(.., |(holder, _)| *holder == node);
+        self.resources.release(kept.map(|(_, claim)| claim), 0);
     }
 
     /// Ends a running task, unless it is being repeated. That may make its users ready.
@@ -219,6 +230,7 @@ impl<T> Schedule<T> {
         }
         self.dag[node].state = State::Done;
         self.unfinished -= 1;
+        self.release_kept(node);
         let mut users = self.dag.walk_users(node);
         while let Some(user) = users(&self.dag) {
             self.dag[user].unfinished_inputs -= 1;

@@ -114,3 +114,20 @@ fn a_wave_that_claims_all_waits_until_the_others_have_joined_it() {
 fn a_map_keeps_the_order() {
     assert_eq!(map(0..50, 3, |n| n * 2), Vec::from_iter((0..100).step_by(2)));
 }
+
+#[test]
+fn a_kept_claim_lasts_through_a_tasks_subgraph() {
+    let mut graph = Graph::default();
+    let pool = graph.resources.named("pool", || 1);
+    let pooled = graph.queue(Queue { rank: 1, claims: vec![Claim::Kept(pool)], wave: 1 });
+    let free = graph.queue(Queue { rank: 0, claims: Vec::new(), wave: 1 });
+    let mut unexpanded = vec![graph.add("a", pooled.into()), graph.add("b", pooled.into())];
+    let (names, ..) = play(graph, |graph, id| {
+        if unexpanded.extract_if(.., |it| *it == id).count() > 0 {
+            let part = graph.add("part", free.into());
+            graph.depend(id, part);
+            graph.repeat(id, free.into());
+        }
+    });
+    assert_eq!(names, ["a", "part", "a", "b", "part", "b"]);
+}

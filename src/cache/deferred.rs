@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 
 use super::digest::Digest;
+use super::stat_cache::Basis;
 use crate::model::job::{File, Job};
 use crate::process::Launcher;
 
@@ -17,6 +18,8 @@ const BUDGET: u64 = 128 << 20;
 struct Held {
     files: HashMap<PathBuf, (Digest, Vec<u8>)>,
     size: u64,
+    /// The hits that each temporary comes from, whether it is in memory or not.
+    bases: HashMap<PathBuf, Vec<Basis>>,
 }
 
 impl Held {
@@ -45,7 +48,28 @@ impl Deferred {
     }
 
     pub fn take(&self, name: &Path) -> Option<Vec<u8>> {
-        self.0.lock().unwrap().take(name)
+        let mut held = self.0.lock().unwrap();
+        let (bytes, _bases) = (held.take(name), held.bases.remove(name));
+        // The last use of a basis looks at files.
+        drop(held);
+        bytes
+    }
+
+    /// Notes that the job's outputs rest on its `own` hit and on those behind its temporary inputs.
+    pub fn note_bases(&self, job: &Job, own: Option<Basis>) {
+        let mut bases = Vec::from_iter(own);
+        for input in job.inputs.iter().filter(|input| input.is_temp()) {
+            bases.extend(
+                self.0.lock().unwrap().bases.get(input.name()).into_iter().flatten().cloned(),
+            );
+        }
+        let outputs: Vec<_> = job.named_outputs().map(|name| job.cwd.join(name)).collect();
+        for (cwd, facts, stats) in &bases {
+            stats.note_restored(cwd.clone(), facts.clone(), outputs.clone());
+        }
+        if let Some(File::Temp(name)) = job.outputs.first().filter(|_| !bases.is_empty()) {
+            self.0.lock().unwrap().bases.insert(name.clone(), bases);
+        }
     }
 
     pub fn digest(&self, file: &File) -> Option<Digest> {

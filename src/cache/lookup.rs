@@ -153,8 +153,7 @@ impl Cache {
         if job.cache.caching == Caching::Result {
             self.store.count(|ledger| ledger.restored += 1);
         }
-        let outputs = job.named_outputs().map(|name| job.cwd.join(name)).collect();
-        hit.stats.note_restored(job.cwd.clone(), hit.entry.facts, outputs);
+        self.deferred.note_bases(job, Some((job.cwd.clone(), hit.entry.facts.into(), hit.stats)));
         Ok(printed)
     }
 

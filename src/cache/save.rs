@@ -126,6 +126,7 @@ impl Cache {
                 }
                 _ => self.forget_stamps(),
             }
+            self.deferred.note_bases(job, None);
             let key = keys.ok().map(|keys| &keys.key);
             let history = History::new(job, key, cost, stored.as_ref().err());
             self.store.set_note(key::identity(job), &history);

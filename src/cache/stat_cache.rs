@@ -40,9 +40,12 @@ struct Answers {
 /// A hit that was restored on the strength of these answers.
 struct Restored {
     cwd: Arc<Path>,
-    facts: Facts,
+    facts: Arc<Facts>,
     outputs: Vec<PathBuf>,
 }
+
+/// The facts of a hit from its folder, and the answers that they were checked against.
+pub(super) type Basis = (Arc<Path>, Arc<Facts>, Arc<StatCache>);
 
 pub(super) struct StatCache {
     began: (Instant, Moment),
@@ -134,7 +137,7 @@ impl StatCache {
     }
 
     /// Notes that `outputs` were restored because `facts` held here.
-    pub fn note_restored(&self, cwd: Arc<Path>, facts: Facts, outputs: Vec<PathBuf>) {
+    pub fn note_restored(&self, cwd: Arc<Path>, facts: Arc<Facts>, outputs: Vec<PathBuf>) {
         if !outputs.is_empty() {
             self.restored.lock().unwrap().push(Restored { cwd, facts, outputs });
         }

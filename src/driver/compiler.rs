@@ -65,6 +65,15 @@ pub fn is_compiler_name(program: &OsStr) -> bool {
     !program.as_bytes().starts_with(b"-") && last.is_some_and(|part| names.contains(&part))
 }
 
+/// The same, but not for a name such as `embed-cc`: only a target may come before a bare `cc`.
+pub fn is_surely_compiler(program: &OsStr) -> bool {
+    let proofs = ["gcc", "g++", "clang", "clang++", "linux", "apple", "none", "elf", "unknown"];
+    let mut parts = name_parts(Path::new(program)).filter(|part| !part.is_empty());
+    let is_bare =
+        name_parts(Path::new(program)).next().is_some_and(|it| ["cc", "c++"].contains(&it));
+    is_compiler_name(program) && (is_bare || parts.any(|part| proofs.contains(&part)))
+}
+
 /// The parts of a file's name between dashes, each without a version at its end.
 pub(super) fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
     let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use braid_graph::{NodeId, Resource};
+use braid_graph::NodeId;
 use bstr::ByteSlice;
 use rustix::fs::Access;
 
@@ -50,7 +50,6 @@ pub(crate) struct Replay {
     depfiles: Vec<SharedDepfile>,
     /// The position of its first step. The place after its last is for a rerun.
     first: Position,
-    pool: Option<Resource>,
     replayed: usize,
     output: VecDeque<Output>,
     /// How many lines have gone to stdout and to stderr.
@@ -91,7 +90,6 @@ impl Replay {
         plan: Plan,
         first: Position,
         after: &[NodeId],
-        pool: Option<Resource>,
         build: &mut Build,
     ) -> (Self, Vec<NodeId>) {
         let Plan { whole, handed_over, steps, opening, closing, depfiles } = plan;
@@ -110,7 +108,6 @@ impl Replay {
                     after: [&of(&step.after)[..], if step.needs.is_empty() { after } else { &[] }]
                         .concat(),
                     reruns: joins.map(|((join, _), node)| (*node, join.job.clone())).collect(),
-                    pool,
                     reason: handed_over.map(|reason| format!("handed over: {reason}")),
                     ..JobSpec::new(step.job.clone(), Position { step: first.step + index, ..first })
                 }),
@@ -124,7 +121,6 @@ impl Replay {
             closing,
             depfiles,
             first,
-            pool,
             replayed,
             output,
             lines,
@@ -296,11 +292,12 @@ impl Replay {
                 );
                 self.steps.push((step, State::Waiting));
                 self.has_whole = true;
-                return Some(build.add_job(JobSpec {
-                    pool: self.pool,
-                    reason: Some(format!("handed over: {reason}")),
-                    ..spec
-                }));
+                return Some(
+                    build.add_job(JobSpec {
+                        reason: Some(format!("handed over: {reason}")),
+                        ..spec
+                    }),
+                );
             }
             _ => self.status = Some(self.close(executor)),
         }

@@ -36,16 +36,14 @@ pub(crate) struct JobSpec {
     pub after: Vec<NodeId>,
     /// What must have run in this build if this job runs: if one has not, all run again.
     pub reruns: Vec<(NodeId, Arc<Job>)>,
-    /// A resource of which it holds a unit while its tool runs.
-    pub pool: Option<Resource>,
     /// Why it runs, if its front end knows better than the cache.
     pub reason: Option<String>,
 }
 
 impl JobSpec {
     pub fn new(job: Arc<Job>, position: Position) -> Self {
-        let (origin, needs, after, reruns, pool, reason) = Default::default();
-        Self { job, position, origin, needs, after, reruns, pool, reason }
+        let (origin, needs, after, reruns, reason) = Default::default();
+        Self { job, position, origin, needs, after, reruns, reason }
     }
 }
 
@@ -102,19 +100,30 @@ impl<'a> Build<'a> {
 
     /// The same for one that counts for `time` on a path, until it has added its jobs.
     pub fn add_weighted_task(&mut self, key: usize, kind: TaskKind, time: Duration) -> NodeId {
-        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind), None);
+        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind));
         self.schedule.add(Node::Task(key), Demand { time, ..queue.into() })
     }
 
-    /// The pool called `name`, of which `depth` jobs run at once.
+    /// The pool called `name`, of which `depth` tasks go on at once.
     pub fn pool(&mut self, name: &str, depth: u64) -> Resource {
         self.schedule.resources.named(&format!("pool {name}"), move || depth)
     }
 
     /// Keeps such a node from ending: it starts again after all that it has been made to wait for.
     pub fn repeat_task(&mut self, id: NodeId, kind: TaskKind) {
-        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind), None);
+        let queue = self.queues.get(&mut self.schedule, Activity::Task(kind));
         self.schedule.repeat(id, queue.into());
+    }
+
+    /// Has such a node start again once it is in `pool`, where it counts for `time` on a path.
+    pub fn enter_pool(&mut self, id: NodeId, pool: Resource, time: Duration) {
+        let queue = self.queues.get(&mut self.schedule, Activity::Task(TaskKind::Pooled(pool)));
+        self.schedule.repeat(id, Demand { time, ..queue.into() });
+    }
+
+    /// Lets others have the node's place in its pool.
+    pub fn leave_pool(&mut self, id: NodeId) {
+        self.schedule.release_kept(id);
     }
 
     /// Makes `node` wait for `on`.
@@ -151,17 +160,17 @@ impl<'a> Build<'a> {
         });
         let waits = [&spec.needs[..], &spec.after].concat();
         let reads = self.retain(&spec.job.inputs);
-        let (stage, activity, pool) = match spec.job.cache.caching {
+        let (stage, activity) = match spec.job.cache.caching {
             Caching::Nothing if principal.is_none() => {
-                (Stage::Run(None), Activity::Run { remotely: false }, spec.pool)
+                (Stage::Run(None), Activity::Run { remotely: false })
             }
-            _ if self.executor.cache.is_some() => (Stage::Lookup, Activity::Lookup, None),
+            _ if self.executor.cache.is_some() => (Stage::Lookup, Activity::Lookup),
             // Without a cache, the memo must know of all that ask for the same work before one starts.
-            _ => (Stage::Lookup, Activity::Batch, None),
+            _ => (Stage::Lookup, Activity::Batch),
         };
         let (stage, is_plain) = (Some(stage), principal.is_some());
         let node = JobNode { spec, stage, record, principal, reads, has_waited: false, is_plain };
-        let queue = self.queues.get(&mut self.schedule, activity, pool);
+        let queue = self.queues.get(&mut self.schedule, activity);
         let id = self.schedule.add(Node::Job(Box::new(node)), Demand { time, ..queue.into() });
         waits.into_iter().for_each(|on| self.depend(id, on));
         id
@@ -196,7 +205,7 @@ impl<'a> Build<'a> {
     pub(super) fn enqueue(&mut self, id: NodeId, stage: Stage) {
         let executor = self.executor;
         let JobNode { spec, record, principal, is_plain, .. } = &*self.job(id);
-        let (job, pool, record) = (&spec.job, spec.pool, *record);
+        let (job, record) = (&spec.job, *record);
         let consumes = principal.is_some() || job.inputs.iter().any(File::is_temp);
         let local = if consumes { Activity::Consume } else { Activity::Run { remotely: false } };
         let (mut size, mut time, mut may_offload) = (0, None, false);
@@ -224,8 +233,8 @@ impl<'a> Build<'a> {
         let estimate = &mut self.records[record].1.estimate;
         *estimate = time.unwrap_or(*estimate);
         let (time, schedule) = (*estimate, &mut self.schedule);
-        let alternative = may_offload.then(|| self.queues.get(schedule, remotely, pool));
-        let queue = self.queues.get(schedule, activity, pool);
+        let alternative = may_offload.then(|| self.queues.get(schedule, remotely));
+        let queue = self.queues.get(schedule, activity);
         schedule.repeat(id, Demand { queue, alternative, time, size });
         self.job(id).stage = Some(stage);
     }

@@ -170,7 +170,7 @@ impl<F: Frontend> Coordinator<'_, F> {
     fn start_job(&mut self, id: NodeId, queue: QueueId) -> Option<Input<F::Task>> {
         let executor = self.build.executor;
         let node = self.build.job(id);
-        let (job, pool, mut stage) = (node.spec.job.clone(), node.spec.pool, node.stage.take()?);
+        let (job, mut stage) = (node.spec.job.clone(), node.stage.take()?);
         let is_stand_in = node.principal.is_some();
         if let Some(reason) = self.why_not(id, &stage) {
             if self.mode == Mode::DryRun {
@@ -193,11 +193,10 @@ impl<F: Frontend> Coordinator<'_, F> {
                 return None;
             }
             let is_remote = queue
-                == self.build.queues.get(
-                    &mut self.build.schedule,
-                    Activity::Run { remotely: true },
-                    pool,
-                );
+                == self
+                    .build
+                    .queues
+                    .get(&mut self.build.schedule, Activity::Run { remotely: true });
             let is_stored =
                 !is_remote && !is_memoised && miss.as_ref().is_some_and(|it| it.is_observed());
             if let Some(shortcut) = is_stored.then(|| self.shortcut(id, miss.as_deref())).flatten()

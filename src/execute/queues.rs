@@ -13,6 +13,8 @@ const MOST_LOOKUPS: u64 = 64;
 pub(crate) enum TaskKind {
     /// Only a call on the coordinator's thread.
     Gate,
+    /// The same, and a unit of this pool until the node ends.
+    Pooled(Resource),
     /// A worker, for a short while.
     Plan,
 }
@@ -45,7 +47,7 @@ pub(super) struct Queues {
     lanes: Resource,
     /// Scans have slots of their own, or the workers would stand idle behind long local jobs.
     scans: Resource,
-    known: Vec<((Activity, Option<Resource>), QueueId)>,
+    known: Vec<(Activity, QueueId)>,
 }
 
 impl Queues {
@@ -70,21 +72,14 @@ impl Queues {
         }
     }
 
-    /// The queue for `activity`. While a tool runs, it holds a unit of `pool`.
-    pub fn get<T>(
-        &mut self,
-        schedule: &mut Schedule<T>,
-        activity: Activity,
-        pool: Option<Resource>,
-    ) -> QueueId {
-        if let Some((_, queue)) = self.known.iter().find(|known| known.0 == (activity, pool)) {
+    /// The queue for `activity`.
+    pub fn get<T>(&mut self, schedule: &mut Schedule<T>, activity: Activity) -> QueueId {
+        if let Some((_, queue)) = self.known.iter().find(|known| known.0 == activity) {
             return *queue;
         }
         let [core, token, lookup, lane, scan] =
             [self.cores, self.tokens, self.lookups, self.lanes, self.scans].map(Claim::One);
-        let running = |claims: &[Claim]| {
-            pool.map(Claim::One).into_iter().chain(claims.to_vec()).chain([token]).collect()
-        };
+        let running = |claims: &[Claim]| [claims, &[token]].concat();
         let local = [core, Claim::Size(self.memory), Claim::One(self.load)];
         // Threads cost about as much as a few lookups.
         let (rank, claims, wave) = match activity {
@@ -95,10 +90,11 @@ impl Queues {
             Activity::Batch => (2, vec![Claim::All(self.lookups)], usize::MAX),
             Activity::Task(TaskKind::Plan) => (3, vec![core, lookup], 2),
             Activity::Lookup => (4, vec![core, lookup], 8),
+            Activity::Task(TaskKind::Pooled(pool)) => (4, vec![Claim::Kept(pool)], 1),
             Activity::Task(TaskKind::Gate) => (5, Vec::new(), 1),
         };
         let queue = schedule.queue(Queue { rank, claims, wave });
-        self.known.push(((activity, pool), queue));
+        self.known.push((activity, queue));
         queue
     }
 }

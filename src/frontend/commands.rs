@@ -138,7 +138,7 @@ impl<T: Send> Frontend for Commands<'_, T> {
             (&mut self.slots[command], Vec::<Replay>::with_capacity(plans.len()));
         for plan in plans {
             let first = replays.last().map_or(Position { command, step: 0 }, Replay::next_position);
-            let (replay, jobs) = Replay::start(plan, first, &after, None, build);
+            let (replay, jobs) = Replay::start(plan, first, &after, build);
             jobs.iter().for_each(|job| build.depend(node, *job));
             slot.jobs.extend(jobs);
             replays.push(replay);

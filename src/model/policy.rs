@@ -121,6 +121,8 @@ pub struct LaunchPolicy {
     pub second_tool: Option<usize>,
     /// Which of Braid's own streams it gets.
     pub inherited: Inherited,
+    /// Whether it gets a process group of its own, which it may signal without harm to others.
+    pub leads_group: bool,
     /// A guess at its time, for a job that has never run. Only how guesses compare matters much.
     pub base_time: Duration,
     /// What each byte of its chain's source adds to that.

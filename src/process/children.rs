@@ -1,13 +1,13 @@
 //! The tools that are running now, so that an interrupt reaches each of them and their children.
 //!
 //! Tools stay in Braid's process group, where a terminal's Ctrl-Z and a parent's `kill -PGID`
-//! reach them directly.
+//! reach them directly. One that leads a group of its own is signalled with that.
 
 use std::sync::Mutex;
 use std::{fs, io};
 
 use bstr::ByteSlice;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::lock;
 
@@ -54,6 +54,7 @@ impl Drop for Listed<'_> {
 
 /// Parents are signalled first, so that none lives to report or replace a dead child.
 fn signal_trees(mut pids: Vec<Pid>, signal: Signal) {
+    pids.retain(|pid| kill_process_group(*pid, signal).is_err());
     let family = parents();
     let mut next = 0;
     while let Some(&pid) = pids.get(next) {

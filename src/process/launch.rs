@@ -63,6 +63,7 @@ pub(super) fn spawn(
     inherited.stdin.then(|| command.stdin(Stdio::inherit()));
     inherited.stdout.then(|| command.stdout(Stdio::inherit()));
     inherited.stderr.then(|| command.stderr(Stdio::inherit()));
+    request.leads_group.then(|| command.process_group(0));
     if let Some((called, args)) = request.argv.split_first() {
         command.arg0(called).args(args);
     }

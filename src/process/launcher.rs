@@ -100,6 +100,7 @@ impl Launcher {
             temp_dir: policy.has_private_temp_dir.then(|| self.scratch.dir()).transpose()?,
             streams: if start.piped { Streams::default() } else { self.invocation.streams },
             inherited: policy.inherited,
+            leads_group: policy.leads_group,
             warm: (start.warm || is_too_long) && offer.is_none(),
             observe: start.observe,
         };

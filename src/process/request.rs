@@ -25,6 +25,8 @@ pub struct Request<'a> {
     pub streams: Streams,
     /// Which of Braid's own streams it gets. Otherwise stdin is empty, and output is captured.
     pub inherited: Inherited,
+    /// Whether it gets a process group of its own, if it is not warm.
+    pub leads_group: bool,
     /// Whether the program is safe to start once and use for many jobs.
     pub warm: bool,
     /// Whether to record what it reads and writes.

@@ -146,6 +146,7 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
             stdin: invocation.owns_streams && !job.tool.is_driver(),
             ..Inherited::default()
         },
+        leads_group: false,
         base_time: Duration::from_millis(base_ms),
         time_per_byte: Duration::from_nanos(ns_per_byte),
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use braid_graph::{NodeId, Resource};
+use braid_graph::NodeId;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Result;
@@ -44,6 +44,7 @@ pub(super) fn shell_job(plan: &Plan, edge: EdgeId, cwd: Arc<Path>) -> Job {
     job.outputs = manifest.outputs(edge).iter().map(named).collect();
     let all = manifest.uses_console(edge);
     job.launch.inherited = Inherited { stdin: all, stdout: all, stderr: all };
+    job.launch.leads_group = !all;
     job.launch.base_time = plan.weight(edge);
     job
 }
@@ -58,13 +59,14 @@ pub(super) enum Need {
     Jobs,
     /// A plan for this, from a worker.
     Plan(Command),
+    /// A place in this pool.
+    Pool(braid_graph::Resource),
     Nothing,
 }
 
 pub(super) struct Attempt {
     /// The edge's node, which waits for each of its jobs.
     node: NodeId,
-    pool: Option<Resource>,
     /// The jobs that its next one follows, for the record.
     after: Vec<NodeId>,
     shell: Arc<Job>,
@@ -80,6 +82,10 @@ pub(super) struct Attempt {
     pub code: i32,
     /// Whether a job was not started, so that there is no result.
     pub is_cut_short: bool,
+    /// Whether a step has removed or linked a file.
+    pub has_changed_files: bool,
+    /// The status and the output that it had when it was restarted.
+    pub set_aside: Option<(i32, Vec<u8>)>,
 }
 
 impl Attempt {
@@ -94,16 +100,13 @@ impl Attempt {
         let (manifest, shell) = (plan.manifest(), shell_job(plan, edge, top.clone()));
         manifest.variables.check()?;
         let line = shell.texts().last().filter(|_| !manifest.uses_console(edge) && !is_trial(top));
+        let env = &build.executor.launcher.invocation.env;
         let steps =
-            line.and_then(|line| recognise(bytes_of(line), manifest, top)).unwrap_or_default();
-        let pool = manifest[edge].pool.map(|pool| &manifest.pools[pool.0 as usize]);
-        let pool = pool.filter(|pool| pool.depth > 0);
-        let pool = pool.map(|pool| build.pool(&pool.name.to_string(), pool.depth.into()));
+            line.and_then(|line| recognise(bytes_of(line), manifest, top, env)).unwrap_or_default();
         let (next, shell) = (Position { command: edge.0 as usize, step: 0 }, Arc::new(shell));
         let (begun, replay, output, code, is_cut_short) = Default::default();
         let mut this = Self {
             node,
-            pool,
             after,
             shell,
             steps,
@@ -113,6 +116,8 @@ impl Attempt {
             output,
             code,
             is_cut_short,
+            has_changed_files: false,
+            set_aside: None,
         };
         if this.is_shell() {
             this.add(this.shell.clone(), plan.state.explanations(edge).next().cloned(), build);
@@ -135,7 +140,8 @@ impl Attempt {
     }
 
     pub fn restart(&mut self) {
-        (self.begun, self.code, self.output) = Default::default();
+        self.set_aside = Some((self.code, std::mem::take(&mut self.output)));
+        (self.begun, self.code) = (0, 0);
     }
 
     fn wait_for(&mut self, jobs: Vec<NodeId>, build: &mut Build) {
@@ -144,8 +150,8 @@ impl Attempt {
     }
 
     fn add(&mut self, job: Arc<Job>, reason: Option<String>, build: &mut Build) {
-        let (after, pool) = (self.after.clone(), self.pool);
-        let job = build.add_job(JobSpec { after, pool, reason, ..JobSpec::new(job, self.next) });
+        let after = self.after.clone();
+        let job = build.add_job(JobSpec { after, reason, ..JobSpec::new(job, self.next) });
         self.next.step += 1;
         self.wait_for(vec![job], build);
     }
@@ -167,13 +173,10 @@ impl Attempt {
             match &step.action {
                 Action::Compile(command) => return Need::Plan(command.clone()),
                 Action::Remove(_) | Action::Link(_) => match step.change_files() {
-                    Ok(has_changed) => {
-                        build
-                            .executor
-                            .cache
-                            .iter()
-                            .filter(|_| has_changed)
-                            .for_each(|it| it.forget_stamps());
+                    Ok(false) => continue,
+                    Ok(true) => {
+                        build.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+                        self.has_changed_files = true;
                         continue;
                     }
                     Err(error) => self.fall_back(cause(error), build),
@@ -202,7 +205,7 @@ impl Attempt {
         if let Some(reason) = plan.handed_over {
             return self.fall_back(format!("handed over: {reason}"), build);
         }
-        let (replay, jobs) = Replay::start(plan, self.next, &self.after, self.pool, build);
+        let (replay, jobs) = Replay::start(plan, self.next, &self.after, build);
         (self.next, self.replay) = (replay.next_position(), Some(Box::new(replay)));
         self.wait_for(jobs, build);
         self.follow_replay(build);

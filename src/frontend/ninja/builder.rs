@@ -48,7 +48,7 @@ pub(crate) trait Status {
 
 /// How a build ended.
 #[derive(Debug)]
-pub(crate) enum Ending {
+pub(crate) enum Completion {
     Success,
     Interrupted,
     Stopped { why: String, code: i32 },
@@ -89,7 +89,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Zero if the file system will not say.
-    fn now(&mut self) -> Mtime {
+    pub(super) fn now(&mut self) -> Mtime {
         self.clock = self.clock.take().or_else(|| fs::File::create(self.clock_path()).ok());
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         let times = Timestamps { last_access: now, last_modification: now };
@@ -127,13 +127,12 @@ impl<'a> Builder<'a> {
             fs::write(as_path(&path), response.unwrap_or_default())
                 .map_err(|error| Error::new(format!("writing {path}: {}", cause(error))))?;
         }
-        self.stamp(edge);
         Ok(has_written)
     }
 
-    /// Notes that a prepared edge's command will see every change up to now.
-    pub(super) fn stamp(&mut self, edge: EdgeId) {
-        self.running.entry(edge).or_default().mtime = self.now();
+    /// Notes that a prepared edge's command will see every change up to `time`.
+    pub(super) fn stamp(&mut self, edge: EdgeId, time: Mtime) {
+        self.running.entry(edge).or_default().mtime = time;
     }
 
     /// Notes that a prepared edge's work has begun, unless that is known.
@@ -226,14 +225,14 @@ impl<'a> Builder<'a> {
     }
 
     /// How the build has ended, once nothing more can run.
-    pub(super) fn ending(&self) -> Ending {
+    pub(super) fn completion(&self) -> Completion {
         let why = match (self.failures, self.has_given_up()) {
-            (0, _) => return Ending::Success,
+            (0, _) => return Completion::Success,
             (_, false) => "cannot make progress due to previous errors",
             _ if self.options.failures == 1 => "subcommand failed",
             _ => "subcommands failed",
         };
-        Ending::Stopped { why: why.into(), code: self.last_code }
+        Completion::Stopped { why: why.into(), code: self.last_code }
     }
 }
 

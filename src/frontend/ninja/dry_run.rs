@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::Result;
 use super::attempt::shell_job;
-use super::builder::{Builder, Ending};
+use super::builder::{Builder, Completion};
 use super::manifest::EdgeId;
 use super::plan::Plan;
 use crate::model::outcome::{BuildRecord, JobRecord};
@@ -52,7 +52,7 @@ fn note(
     jobs.insert(edge, after);
 }
 
-pub(crate) fn dry_run(builder: &mut Builder, record: &mut BuildRecord) -> Result<Ending> {
+pub(crate) fn dry_run(builder: &mut Builder, record: &mut BuildRecord) -> Result<Completion> {
     let mut jobs = HashMap::default();
     let mut unblocked = builder.plan.take_added();
     let lengths = chain_lengths(builder.plan, &unblocked);
@@ -81,7 +81,7 @@ pub(crate) fn dry_run(builder: &mut Builder, record: &mut BuildRecord) -> Result
             builder.finish(edge, 0, Vec::new())?;
             edge
         } else {
-            return Ok(builder.ending());
+            return Ok(builder.completion());
         };
         unblocked.extend(waiting.remove(&finished).unwrap_or_default());
     }

@@ -6,7 +6,7 @@
 use bstr::ByteSlice;
 use foldhash::HashSet;
 
-use super::manifest::{EdgeId, FileId};
+use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
 use super::slot::{Slots, Stage};
 
@@ -62,6 +62,10 @@ pub(super) fn lacked(
         |other: &&EdgeId| plan.must_run(**other) && slots[*other].stage != Stage::Abandoned;
     let others = slots.keys().filter(is_due).chain(&succeeded[slot.seen..]).copied();
     let mut files = mentioned(plan, others, messages);
+    // A message names the command's own inputs, whose names other folders may have too.
+    let name = |file: &FileId| last_part(plan.manifest().path(*file));
+    let own: HashSet<_> = plan.manifest().list(edge, List::Inputs).iter().map(name).collect();
+    files.retain(|file| !own.contains(name(file)));
     files.retain(|file| {
         let generator = plan.manifest()[*file].producer.filter(|_| !slot.awaited.contains(file));
         generator.is_some_and(|generator| can_wait(plan, slots, edge, generator))

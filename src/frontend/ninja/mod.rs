@@ -28,7 +28,7 @@ mod syntax;
 mod variables;
 
 pub(crate) use attempt::INTERRUPTED;
-pub(crate) use builder::{Builder, Ending, Event, Options, Status};
+pub(crate) use builder::{Builder, Completion, Event, Options, Status};
 pub(crate) use dirty::State;
 pub(crate) use dry_run::dry_run;
 pub(crate) use expand::quote;

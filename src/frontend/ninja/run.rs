@@ -6,11 +6,12 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use braid_graph::NodeId;
+use braid_graph::{NodeId, Resource};
 use foldhash::HashSet;
 
 use super::attempt::{Attempt, INTERRUPTED, Need};
-use super::builder::{Builder, Ending};
+use super::builder::{Builder, Completion};
+use super::disk::Mtime;
 use super::manifest::{EdgeId, FileId};
 use super::slot::{Slot, Slots, Stage};
 use super::{Error, Result, missing};
@@ -28,6 +29,8 @@ struct Run<'a, 'b> {
     top: Arc<Path>,
     slots: Slots,
     succeeded: Vec<EdgeId>,
+    /// A time since which the cache has looked at every file anew, and how many had succeeded then.
+    reading: Option<(Mtime, usize)>,
     /// The files that a warning has named.
     named: HashSet<FileId>,
     error: Option<Error>,
@@ -41,7 +44,7 @@ pub(crate) fn run(
     builder: &mut Builder,
     driver: &Driver,
     record: &mut BuildRecord,
-) -> Result<Ending> {
+) -> Result<Completion> {
     let launcher = &driver.executor.launcher;
     let top = launcher.invocation.cwd.clone().unwrap_or_else(|| Path::new(".").into());
     let (slots, succeeded, named, error, is_interrupted, console) = Default::default();
@@ -51,6 +54,7 @@ pub(crate) fn run(
         top,
         slots,
         succeeded,
+        reading: None,
         named,
         error,
         is_interrupted,
@@ -60,10 +64,10 @@ pub(crate) fn run(
     run.admit(&mut build);
     let built =
         execute::run(build, &mut run, Mode::KeepGoing, |command| driver.plan(&command).plans);
-    let ending = match (run.error, run.builder.ending()) {
-        _ if run.is_interrupted || launcher.signal().is_some() => Ok(Ending::Interrupted),
+    let ending = match (run.error, run.builder.completion()) {
+        _ if run.is_interrupted || launcher.signal().is_some() => Ok(Completion::Interrupted),
         (Some(error), _) => Err(error),
-        (None, Ending::Success) if !built.status.success() => {
+        (None, Completion::Success) if !built.status.success() => {
             Err(Error::new("--verify found differences"))
         }
         (None, ending) => Ok(ending),
@@ -117,23 +121,52 @@ impl Run<'_, '_> {
             self.slot(edge).jobs = after;
             return self.builder.pass(edge).map(|()| Need::Nothing);
         }
+        if let Some(pool) = self.lacked_pool(edge, build) {
+            return Ok(Need::Pool(pool));
+        }
         let attempt = Attempt::new(self.builder.plan, edge, (node, after), &self.top, build)?;
         let is_shell = attempt.is_shell();
         self.slot(edge).attempt = Some(Box::new(attempt));
         if is_shell { Ok(Need::Jobs) } else { self.resume(edge, build) }
     }
 
+    /// The pool that an edge has yet to enter. It stays there from its first file to its log entry.
+    fn lacked_pool(&mut self, edge: EdgeId, build: &mut Build) -> Option<Resource> {
+        let (manifest, executor) = (self.builder.plan.manifest(), build.executor);
+        let own = manifest[edge].pool.map(|pool| &manifest.pools[pool.0 as usize]);
+        // With one slot, no hit may overtake a command either: manifests come to rely on that.
+        let is_serial = executor.launcher.slots()() == 1 && !executor.settings.remote.exec;
+        let pool = match own.filter(|pool| pool.depth > 0) {
+            _ if is_serial => build.pool("", 1),
+            own => build.pool(&own?.name.to_string(), own?.depth.into()),
+        };
+        (!std::mem::replace(&mut self.slot(edge).is_in_pool, true)).then_some(pool)
+    }
+
     fn prepare(&mut self, edge: EdgeId) -> Result<()> {
-        (self.slot(edge).stage, self.slot(edge).seen) = (Stage::Prepared, self.succeeded.len());
-        if self.builder.prepare(edge)? {
+        let count = self.succeeded.len();
+        (self.slot(edge).stage, self.slot(edge).seen) = (Stage::Prepared, count);
+        let has_written = self.builder.prepare(edge)?;
+        // The time that is logged for a hit must be before every look at a file that it rests on,
+        // and after its inputs were made.
+        let known = self.reading.filter(|(_, then)| *then == count && !has_written);
+        let (time, _) = *self.reading.insert(known.unwrap_or_else(|| {
+            let time = self.builder.now();
             self.cache.inspect(|cache| cache.forget_stamps());
-        }
+            (time, count)
+        }));
+        self.builder.stamp(edge, time);
         Ok(())
     }
 
     /// Takes an edge further once its jobs so far have ended.
     fn resume(&mut self, edge: EdgeId, build: &mut Build) -> Result<Need> {
         self.is_interrupted |= build.executor.launcher.signal().is_some();
+        if self.slot(edge).attempt.is_some()
+            && let Some(pool) = self.lacked_pool(edge, build)
+        {
+            return Ok(Need::Pool(pool));
+        }
         let Slot { attempt, node, stage, .. } = self.slot(edge);
         let (node, stage) = (*node, *stage);
         let Some(mut attempt) = attempt.take() else { return self.begin(edge, node, build) };
@@ -147,6 +180,10 @@ impl Run<'_, '_> {
             Need::Nothing => return self.conclude(edge, *attempt).map(|()| Need::Nothing),
             need => need,
         };
+        // What has lost its old output must go on to its end.
+        if std::mem::take(&mut attempt.has_changed_files) {
+            self.slot(edge).stage = self.slot(edge).stage.max(Stage::Restored);
+        }
         self.slot(edge).attempt = Some(attempt);
         Ok(need)
     }
@@ -169,7 +206,8 @@ impl Run<'_, '_> {
         if !files.is_empty() {
             attempt.restart();
             self.slot(edge).awaited.extend(&files);
-            self.slot(edge).stage = Stage::Waiting;
+            (self.slot(edge).stage, self.slot(edge).is_in_pool) = (Stage::Waiting, false);
+            build.leave_pool(self.slot(edge).node);
         }
         !files.is_empty()
     }
@@ -177,6 +215,9 @@ impl Run<'_, '_> {
     fn conclude(&mut self, edge: EdgeId, mut attempt: Attempt) -> Result<()> {
         let stage = std::mem::replace(&mut self.slot(edge).stage, Stage::Abandoned);
         self.is_interrupted |= attempt.code == INTERRUPTED;
+        if let Some(failure) = attempt.set_aside.take_if(|_| attempt.is_cut_short) {
+            ((attempt.code, attempt.output), attempt.is_cut_short) = (failure, false);
+        }
         // A command that is interrupted may say that it succeeded. After an error in a dyndep file,
         // it is not known what a command should have waited for.
         if attempt.is_cut_short || self.error.is_some() || self.is_interrupted {
@@ -223,6 +264,7 @@ impl Frontend for Run<'_, '_> {
                 self.slot(edge).unplanned = Some(command);
                 build.repeat_task(node, TaskKind::Plan);
             }
+            Need::Pool(pool) => build.enter_pool(node, pool, self.builder.plan.weight(edge)),
             Need::Nothing => {}
         }
         None
@@ -250,7 +292,10 @@ impl Frontend for Run<'_, '_> {
                 "its files could not be prepared"
             })?,
             // Nothing has been read for it yet, so it need not answer for what has changed so far.
-            Stage::Prepared if !job.inputs.iter().any(File::is_temp) => self.builder.stamp(edge),
+            Stage::Prepared if !job.inputs.iter().any(File::is_temp) => {
+                let time = self.builder.now();
+                self.builder.stamp(edge, time);
+            }
             _ => {}
         }
         self.slot(edge).stage = Stage::Started;

@@ -14,7 +14,7 @@ pub(super) enum Stage {
     Waiting,
     /// Its folders and response file are there.
     Prepared,
-    /// A job has ended with no tool started, so what it read was read before now.
+    /// It has read or changed files with no tool started.
     Restored,
     Started,
     /// It failed, or will not run.
@@ -24,6 +24,7 @@ pub(super) enum Stage {
 pub(super) struct Slot {
     pub node: NodeId,
     pub stage: Stage,
+    pub is_in_pool: bool,
     pub attempt: Option<Box<Attempt>>,
     /// What a worker is to plan next.
     pub unplanned: Option<Command>,
@@ -38,6 +39,15 @@ pub(super) struct Slot {
 impl Slot {
     pub fn new(node: NodeId) -> Self {
         let (attempt, unplanned, jobs, awaited, seen) = Default::default();
-        Self { node, stage: Stage::Waiting, attempt, unplanned, jobs, awaited, seen }
+        Self {
+            node,
+            stage: Stage::Waiting,
+            is_in_pool: false,
+            attempt,
+            unplanned,
+            jobs,
+            awaited,
+            seen,
+        }
     }
 }

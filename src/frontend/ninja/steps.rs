@@ -14,9 +14,9 @@ use super::expand::quote;
 use super::manifest::Manifest;
 use super::syntax::shell;
 use crate::driver::archive::Archiving;
-use crate::driver::compiler::{is_compiler_name, is_launcher};
-use crate::model::Command;
+use crate::driver::compiler::{is_launcher, is_surely_compiler};
 use crate::model::paths::{as_path, bytes_of};
+use crate::model::{Command, Environment};
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
@@ -133,7 +133,12 @@ pub(crate) fn is_trial(folder: &Path) -> bool {
 }
 
 /// The steps of `command`, which runs in `top`, if Braid can do them all and any is worth it.
-pub(super) fn recognise(command: &[u8], manifest: &Manifest, top: &Arc<Path>) -> Option<Vec<Step>> {
+pub(super) fn recognise(
+    command: &[u8],
+    manifest: &Manifest,
+    top: &Arc<Path>,
+    env: &Environment,
+) -> Option<Vec<Step>> {
     let (mut steps, mut cwd) = (Vec::<Step>::new(), top.clone());
     for words in shell::split(command)? {
         let program = words.iter().position(|word| !is_launcher(word))?;
@@ -144,10 +149,12 @@ pub(super) fn recognise(command: &[u8], manifest: &Manifest, top: &Arc<Path>) ->
         let action = match &words[..] {
             [colon] if colon == ":" => continue,
             [cd, folder] if cd == "cd" => {
-                cwd = entered(&cwd, folder.as_ref())?;
+                // `PWD` must not still name the folder, and by another name.
+                let is_renamed = env.get("PWD").is_some_and(|pwd| Path::new(pwd) != &**top);
+                cwd = entered(&cwd, folder.as_ref()).filter(|it| it != top || !is_renamed)?;
                 continue;
             }
-            _ if is_compiler_name(name) => {
+            _ if is_surely_compiler(name) => {
                 let (compiler, args) = (name.clone(), words[program + 1..].to_vec());
                 Action::Compile(Command { compiler, args, cwd: cwd.clone() })
             }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::flags::Flags;
 use super::status::Printer;
 use crate::driver::Driver;
-use crate::frontend::ninja::{Builder, Ending, Error, Plan, Result, dry_run, is_trial, run};
+use crate::frontend::ninja::{Builder, Completion, Error, Plan, Result, dry_run, is_trial, run};
 use crate::model::outcome::BuildRecord;
 use crate::model::{Invocation, Streams};
 use crate::process;
@@ -68,7 +68,7 @@ impl<'a> Braid<'a> {
         driver
     }
 
-    pub fn build(&mut self, plan: &mut Plan) -> Result<Ending> {
+    pub fn build(&mut self, plan: &mut Plan) -> Result<Completion> {
         let (flags, mut printer) = (self.flags, Printer::new(self.flags.verbosity)?);
         let mut builder = Builder::new(plan, &flags.build, &mut printer, self.origin);
         let ending = if flags.build.dry_run {
@@ -79,7 +79,9 @@ impl<'a> Braid<'a> {
             run(&mut builder, driver, &mut self.record)
         };
         match ending {
-            Err(error) if !error.is_fatal => Ok(Ending::Stopped { why: error.message, code: 1 }),
+            Err(error) if !error.is_fatal => {
+                Ok(Completion::Stopped { why: error.message, code: 1 })
+            }
             other => other,
         }
     }

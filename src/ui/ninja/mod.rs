@@ -19,7 +19,7 @@ use self::build::Braid;
 use self::flags::{Flags, Request, Verbosity};
 use crate::frontend::ninja::disk::{canonical, cause};
 use crate::frontend::ninja::{
-    Ending, Error, INTERRUPTED, Parser, Plan, Project, RawLogs, Result, State,
+    Completion, Error, INTERRUPTED, Parser, Plan, Project, RawLogs, Result, State,
 };
 
 /// How many times a manifest may be made anew before the build.
@@ -145,10 +145,10 @@ impl Session<'_> {
             return Ok(Regeneration::Needless(plan.state.into()));
         }
         match self.braid.build(&mut plan)? {
-            Ending::Success if plan.is_changed(file) => Ok(Regeneration::Changed),
-            Ending::Success => Ok(Regeneration::Unchanged),
-            Ending::Interrupted => Err(Error::new("interrupted by user")),
-            Ending::Stopped { why, .. } => Err(Error::new(why)),
+            Completion::Success if plan.is_changed(file) => Ok(Regeneration::Changed),
+            Completion::Success => Ok(Regeneration::Unchanged),
+            Completion::Interrupted => Err(Error::new("interrupted by user")),
+            Completion::Stopped { why, .. } => Err(Error::new(why)),
         }
     }
 
@@ -162,15 +162,15 @@ impl Session<'_> {
             if self.flags.verbosity != Verbosity::Quiet {
                 say("no work to do.");
             }
-            Ending::Success
+            Completion::Success
         };
         self.stages.push(("run commands", Instant::now()));
         // The process is about to end, which frees it all at once.
         std::mem::forget(plan);
         let (why, status) = match &ending {
-            Ending::Success => (None, 0),
-            Ending::Interrupted => (Some("interrupted by user"), INTERRUPTED as u8),
-            Ending::Stopped { why, code } => (Some(&**why), *code as u8),
+            Completion::Success => (None, 0),
+            Completion::Interrupted => (Some("interrupted by user"), INTERRUPTED as u8),
+            Completion::Stopped { why, code } => (Some(&**why), *code as u8),
         };
         why.inspect(|why| say(format_args!("build stopped: {why}.")));
         self.print_stats();

@@ -81,7 +81,9 @@ fn objects_compiled_after_a_header_is_saved_hold_its_new_text() {
 
 #[test]
 fn hits_restored_after_a_header_is_saved_do_not_pass_for_up_to_date() {
-    let project = project("clang-19", 60);
-    let fill = || _ = project.braid("$CC -c *.c").assert_success();
-    assert!(build_and_save(&project, "", 60, fill).count("cached") > 0);
+    for cc in super::BOTH {
+        let project = project(cc, 60);
+        let fill = || _ = project.braid("$CC -c *.c").assert_success();
+        assert!(build_and_save(&project, "", 60, fill).count("cached") > 0);
+    }
 }

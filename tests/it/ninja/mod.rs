@@ -4,6 +4,7 @@ mod compilers;
 mod generators;
 mod language;
 mod logs;
+mod overlap;
 mod processes;
 mod random;
 mod rebuilds;

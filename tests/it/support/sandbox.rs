@@ -95,6 +95,7 @@ impl Sandbox {
         let (cwd, temp_dir) = (&*self.project, Some(&*self.temporaries));
         let (streams, inherited) = (Streams::default(), Inherited::default());
         Request {
+            leads_group: false,
             program,
             argv,
             cwd,

@@ -18,7 +18,7 @@ pub(crate) struct Depfile {
 }
 
 #[derive(PartialEq)]
-enum Gap {
+enum Separator {
     WithinLine,
     EndOfLine,
 }
@@ -28,7 +28,7 @@ fn separates(byte: u8) -> bool {
 }
 
 /// Moves the first word of `text` to `word` without its escapes, and takes the separator after it.
-fn take_word(text: &mut &[u8], word: &mut Vec<u8>) -> Gap {
+fn take_word(text: &mut &[u8], word: &mut Vec<u8>) -> Separator {
     loop {
         let plain = length_before(text, separates);
         word.extend_from_slice(&text[..plain]);
@@ -37,15 +37,15 @@ fn take_word(text: &mut &[u8], word: &mut Vec<u8>) -> Gap {
         // How many backslashes are kept, what follows them, how much that takes, and any gap.
         let (kept, last, taken, gap): (_, &[u8], _, _) = match (slashes, after) {
             (0, [b'$', b'$', ..]) => (0, b"$", 2, None),
-            (0, [b'\n', ..]) => (0, b"", 1, Some(Gap::EndOfLine)),
-            (1, [b'\r', b'\n', ..]) => (0, b"", 2, Some(Gap::WithinLine)),
-            (0, _) | (1, [] | [b'\n' | b'\r' | 0, ..]) => (0, b"", 1, Some(Gap::WithinLine)),
+            (0, [b'\n', ..]) => (0, b"", 1, Some(Separator::EndOfLine)),
+            (1, [b'\r', b'\n', ..]) => (0, b"", 2, Some(Separator::WithinLine)),
+            (0, _) | (1, [] | [b'\n' | b'\r' | 0, ..]) => (0, b"", 1, Some(Separator::WithinLine)),
             (_, [] | [b'\n' | b'\r' | 0, ..]) => (slashes, b"", 0, None),
             (_, [b' ', ..]) if slashes % 2 == 1 => (slashes / 2, b" ", 1, None),
-            (_, [b' ', ..]) => (slashes, b"", 1, Some(Gap::WithinLine)),
-            (_, [b':', b'\n', ..]) => (slashes, b":", 2, Some(Gap::EndOfLine)),
+            (_, [b' ', ..]) => (slashes, b"", 1, Some(Separator::WithinLine)),
+            (_, [b':', b'\n', ..]) => (slashes, b":", 2, Some(Separator::EndOfLine)),
             (_, [b':'] | [b':', b' ' | b'\t' | b'\r' | 0, ..]) => {
-                (slashes, b":", 2, Some(Gap::WithinLine))
+                (slashes, b":", 2, Some(Separator::WithinLine))
             }
             (_, [b'#' | b':', ..]) => (slashes - 1, &after[..1], 1, None),
             _ => (slashes, &after[..1], 1, None),
@@ -78,7 +78,7 @@ impl Depfile {
             if name.len() < word.len() {
                 (has_colon, after_colon) = (true, true);
             }
-            if gap == Gap::EndOfLine {
+            if gap == Separator::EndOfLine {
                 (after_colon, target_is_input) = (false, false);
             }
         }
