@@ -71,7 +71,10 @@ pub(super) fn spawn(
     drop(command);
     let _listed = children.add(pid);
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
-    let printed = capture.collect(None, || !matches!(waitid(WaitId::Pid(pid), peek), Ok(None)));
+    // A group's output is complete only when all of its processes have closed the pipe.
+    let may_leave = || !request.leads_group || children.check().is_err();
+    let has_ended = || may_leave() && !matches!(waitid(WaitId::Pid(pid), peek), Ok(None));
+    let printed = capture.collect(None, has_ended);
     let (status, memory) = sys::reap(pid)?;
     let cost = Cost { time: start.elapsed(), memory };
     let observed = Err(Unobserved::Unavailable);

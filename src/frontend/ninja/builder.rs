@@ -11,7 +11,7 @@ use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 
 use super::disk::{self, Mtime, cause};
 use super::logs::Entry;
-use super::manifest::{EdgeId, Manifest};
+use super::manifest::{EdgeId, List, Manifest};
 use super::plan::{Plan, Tally};
 use super::results::{discover, record};
 use super::variables::Name;
@@ -133,6 +133,17 @@ impl<'a> Builder<'a> {
     /// Notes that a prepared edge's command will see every change up to `time`.
     pub(super) fn stamp(&mut self, edge: EdgeId, time: Mtime) {
         self.running.entry(edge).or_default().mtime = time;
+    }
+
+    /// Moves that time to now, for a tool that is about to start, unless an input has changed in
+    /// between: the tool's words may have come from that.
+    pub(super) fn restamp(&mut self, edge: EdgeId) {
+        let (now, manifest) = (self.now(), self.plan.manifest());
+        let then = self.running.get(&edge).map_or(0, |running| running.mtime);
+        let is_older = |file| disk::mtime(manifest.path(file)).is_ok_and(|mtime| mtime <= then);
+        if manifest.lists(edge, List::Inputs, List::ImplicitInputs).iter().copied().all(is_older) {
+            self.stamp(edge, now);
+        }
     }
 
     /// Notes that a prepared edge's work has begun, unless that is known.

@@ -291,11 +291,7 @@ impl Frontend for Run<'_, '_> {
                 self.error.get_or_insert(error);
                 "its files could not be prepared"
             })?,
-            // Nothing has been read for it yet, so it need not answer for what has changed so far.
-            Stage::Prepared if !job.inputs.iter().any(File::is_temp) => {
-                let time = self.builder.now();
-                self.builder.stamp(edge, time);
-            }
+            Stage::Prepared if !job.inputs.iter().any(File::is_temp) => self.builder.restamp(edge),
             _ => {}
         }
         self.slot(edge).stage = Stage::Started;

@@ -104,3 +104,21 @@ fn cd_gives_compilers_the_folders_real_name() {
                   ln -s "$PWD" ../link && cd ../link && ninja && ! grep -q /link a.o"#;
     twins.same(line);
 }
+
+#[test]
+fn a_response_file_that_is_saved_while_its_compile_waits_is_noticed() {
+    let saving = "  run = sleep 0.3; echo -Da=new_name > flags; sleep 0.1\n";
+    let edges = format!(
+        "build x: run\n{saving}build y: run\n{saving}\
+         build a.o: run | flags\n  run = gcc-12 @flags -c a.c\n"
+    );
+    let manifest = format!("{RULES}{edges}");
+    let files = [("build.ninja", &*manifest), ("flags", "-Da=old_name"), SOURCES[0], SOURCES[1]];
+    sh(&project(OURS, &files), "ninja -j2 && ninja a.o && grep new_name a.o").assert_success();
+}
+
+#[test]
+fn a_command_ends_when_all_its_processes_have_closed_its_output() {
+    let edges = "build a: run\n  run = (sleep 0.5; echo late; echo data > a) &\nbuild b: cat a\n";
+    assert!(twins(edges).same("ninja").contains("late"));
+}
