@@ -169,7 +169,14 @@ impl Files {
 
     /// The digest of what had this stamp, if it was ever noted.
     pub(super) fn noted(&self, stamp: &Stamp) -> Option<Digest> {
-        self.store.note(note_name(stamp))
+        self.remembered(stamp).or_else(|| {
+            let digest = self.store.note(note_name(stamp))?;
+            self.summaries
+                .write()
+                .unwrap()
+                .insert(*stamp, Summary { digest, compares_times: None });
+            Some(digest)
+        })
     }
 
     pub(super) fn remembered(&self, stamp: &Stamp) -> Option<Digest> {
@@ -184,13 +191,13 @@ impl Files {
         }
         let keep = keep || stamp.size >= LARGE;
         let pinned = Moment::now().pins(stamp);
-        let noted = if keep { self.noted(stamp) } else { None };
-        let summary = noted.map(|digest| Summary { digest, compares_times: None });
-        let summary @ Summary { digest, .. } =
-            summary.or_else(|| hash(path, stamp, self.rules).ok())?;
+        if let Some(digest) = keep.then(|| self.noted(stamp)).flatten() {
+            return Some(digest);
+        }
+        let summary @ Summary { digest, .. } = hash(path, stamp, self.rules).ok()?;
         if pinned {
             self.summaries.write().unwrap().insert(*stamp, summary);
-            if keep && noted.is_none() {
+            if keep {
                 self.store.set_note(note_name(stamp), &digest);
             }
         }

@@ -12,8 +12,8 @@ use rustix::fs::FileType;
 
 use super::facts::{AbsentPaths, Facts};
 use super::files::{Moment, file_type, stat};
-use crate::model::paths::{as_path, bytes_of};
-use crate::process::Stamp;
+use crate::model::paths::{as_path, bytes_of, into_bytes};
+use crate::process::{Access, Stamp};
 
 const LIFETIME: Duration = Duration::from_millis(50);
 /// A compiler, too, takes this long from reading a header to writing its object.
@@ -32,6 +32,7 @@ pub(super) struct Status {
 struct Answers {
     status: HashMap<Box<[u8]>, Status>,
     real: HashMap<Box<[u8]>, BString>,
+    targets: HashMap<Box<[u8]>, Option<BString>>,
     /// A file has many paths, but each ends in its name or led to its inode.
     written_names: HashSet<Box<[u8]>>,
     written_inodes: HashSet<(u64, u64)>,
@@ -96,6 +97,20 @@ impl StatCache {
             self.answers.write().unwrap().status.insert(path.into(), status);
         }
         status
+    }
+
+    /// Whether `readlink` of an absolute path gives `target`.
+    pub fn links_to(&self, path: &[u8], target: &Option<BString>) -> bool {
+        {
+            let answers = self.answers.read().unwrap();
+            if answers.targets.get(path) == Some(target) && !answers.is_written(path, None) {
+                return true;
+            }
+        }
+        let found = Access::read_link(as_path(path)).map(into_bytes);
+        let is_same = found == *target;
+        self.answers.write().unwrap().targets.insert(path.into(), found);
+        is_same
     }
 
     /// `realpath` of an absolute path. Tools ask it of every system header, and libc would look at

@@ -7,8 +7,8 @@ use super::digest::Digest;
 use super::facts::Answer;
 use super::files::Files;
 use super::stat_cache::StatCache;
-use crate::model::paths::{as_path, bytes_of, into_bytes};
-use crate::process::{Access, Stamp};
+use crate::model::paths::{as_path, bytes_of};
+use crate::process::Stamp;
 
 pub(super) struct View<'a> {
     pub files: &'a Files,
@@ -71,7 +71,10 @@ impl<'a> View<'a> {
                 let mode = rustix::fs::Access::from_bits_retain((*mode).into());
                 rustix::fs::access(self.locate(path), mode).is_ok() == *granted
             }
-            Answer::Link(target) => Access::read_link(self.locate(path)).map(into_bytes) == *target,
+            Answer::Link(target) => {
+                self.join(b"", path);
+                self.stats.links_to(&self.buffer, target)
+            }
             Answer::Resolved(real) => {
                 self.join(b"", path);
                 self.stats.resolve(&self.buffer).as_ref() == Some(real)
