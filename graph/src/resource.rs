@@ -101,6 +101,17 @@ impl Resources {
         })
     }
 
+    /// How many tasks with these claims the fixed resources admit, if that is not a great many.
+    pub(crate) fn most_at_once(&self, claims: &[Claim]) -> usize {
+        let units = claims.iter().filter_map(|claim| {
+            match (claim, &self.0[claim.amount(0).0.0].capacity) {
+                (Claim::One(_), Capacity::Fixed(units)) => Some(**units),
+                _ => None,
+            }
+        });
+        units.fold(1024, u64::min).max(1) as usize
+    }
+
     pub(crate) fn acquire(&mut self, claims: &[Claim], size: u64) {
         for (resource, amount) in claims.iter().map(|claim| claim.amount(size)) {
             self.0[resource.0].in_use += amount;

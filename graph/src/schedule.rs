@@ -171,7 +171,10 @@ impl<T> Schedule<T> {
         self.resources.acquire(claims, size);
         let kept = claims.iter().filter(|claim| matches!(claim, Claim::Kept(_)));
         self.kept.extend(kept.map(|claim| (first, *claim)));
-        let most = if *wave > 1 { (ready.len() / 16).min(64).max(*wave) } else { 1 };
+        // Waves shrink as the queue does, so that the workers end together.
+        let share = || ready.len() / (2 * self.resources.most_at_once(claims));
+        let most =
+            if *wave > 1 && ready.len() > *wave { share().min(64).max(*wave) } else { *wave };
         let mut wave = Wave { queue, nodes: Vec::new(), size };
         let mut next = Some(first);
         while let Some(node) = next {

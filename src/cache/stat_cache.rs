@@ -2,7 +2,7 @@
 //! until a job writes to its file, and for a short while at most.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -10,7 +10,6 @@ use bstr::{BString, ByteSlice};
 use foldhash::{HashMap, HashSet};
 use rustix::fs::FileType;
 
-use super::facts::{AbsentPaths, Facts};
 use super::files::{Moment, file_type, stat};
 use crate::model::paths::{as_path, bytes_of, into_bytes};
 use crate::process::{Access, Stamp};
@@ -38,20 +37,11 @@ struct Answers {
     written_inodes: HashSet<(u64, u64)>,
 }
 
-/// A hit that was restored on the strength of these answers.
-struct Restored {
-    cwd: Arc<Path>,
-    facts: Arc<Facts>,
-    outputs: Vec<PathBuf>,
-}
-
-/// The facts of a hit from its folder, and the answers that they were checked against.
-pub(super) type Basis = (Arc<Path>, Arc<Facts>, Arc<StatCache>);
-
 pub(super) struct StatCache {
     began: (Instant, Moment),
     answers: RwLock<Answers>,
-    restored: Mutex<Vec<Restored>>,
+    /// The outputs that were restored on the strength of these answers.
+    restored: Mutex<Vec<PathBuf>>,
 }
 
 fn name_of(path: &[u8]) -> &[u8] {
@@ -144,51 +134,44 @@ impl StatCache {
     /// Distrusts from now on all that is known of `paths`, of their folders, and of the files that
     /// they `replaced`.
     pub fn forget(&self, paths: &[PathBuf], replaced: &[Stamp]) {
-        let folder = |path: &PathBuf| self.status(bytes_of(path.parent()?), false).stamp;
+        // Only the inode matters, so an answer that is distrusted will do.
+        let known = |path: &[u8]| self.answers.read().unwrap().status.get(path)?.stamp;
+        let folder = |path: &PathBuf| {
+            let folder = bytes_of(path.parent()?);
+            known(folder).or_else(|| self.status(folder, false).stamp)
+        };
         let stamps: Vec<_> = paths.iter().filter_map(folder).chain(replaced.to_vec()).collect();
         let mut answers = self.answers.write().unwrap();
         answers.written_names.extend(paths.iter().map(|path| name_of(bytes_of(path)).into()));
         answers.written_inodes.extend(stamps.iter().map(|stamp| (stamp.device, stamp.inode)));
     }
 
-    /// Notes that `outputs` were restored because `facts` held here.
-    pub fn note_restored(&self, cwd: Arc<Path>, facts: Arc<Facts>, outputs: Vec<PathBuf>) {
-        if !outputs.is_empty() {
-            self.restored.lock().unwrap().push(Restored { cwd, facts, outputs });
-        }
+    /// Notes that `outputs` rest on these answers.
+    pub fn note_restored(&self, outputs: impl Iterator<Item = PathBuf>) {
+        self.restored.lock().unwrap().extend(outputs);
     }
 }
 
 /// A header may have been saved since it was looked at. An object that was restored after that
-/// would look up to date to make, so it gets the time at which its facts did hold.
+/// would look up to date to make, so all get the time at which the answers did hold.
 impl Drop for StatCache {
     fn drop(&mut self) {
-        let differs = |path: &Path, then: Option<Stamp>| {
-            // A build tool sees for itself that an input is gone.
-            then.is_none_or(|it| file_type(&it) != FileType::Directory)
-                && stat(path).is_some_and(|now| Some(now) != then)
-        };
         let (answers, restored) =
             (self.answers.get_mut().unwrap(), self.restored.get_mut().unwrap());
-        let is_outdated = |path: &[u8], status: &Status| {
-            !answers.is_written(path, status.stamp) && differs(as_path(path), status.stamp)
+        let is_outdated = |path: &[u8], then: Option<Stamp>| {
+            // A build tool sees for itself that an input is gone.
+            then.is_none_or(|it| file_type(&it) != FileType::Directory)
+                && !answers.is_written(path, then)
+                && stat(as_path(path)).is_some_and(|now| Some(now) != then)
         };
-        let is_brief = self.began.0.elapsed() < QUICKEST_JOB;
-        if restored.is_empty()
-            || is_brief
-            || !answers.status.iter().any(|(path, status)| is_outdated(path, status))
+        if !restored.is_empty()
+            && self.began.0.elapsed() >= QUICKEST_JOB
+            && answers.status.iter().any(|(path, status)| is_outdated(path, status.stamp))
         {
-            return;
-        }
-        let earlier =
-            SystemTime::UNIX_EPOCH + Duration::from_nanos(self.began.1.0.max(1) as u64 - 1);
-        for Restored { cwd, facts, outputs } in restored {
-            let present = facts.files.iter().map(|file| (file.path.to_vec(), Some(file.stamp)));
-            let absent = facts.absent.iter().flat_map(AbsentPaths::paths).map(|path| (path, None));
-            if present.chain(absent).any(|(path, then)| differs(&cwd.join(as_path(&path)), then)) {
-                for output in outputs {
-                    let _ = File::open(output).and_then(|file| file.set_modified(earlier));
-                }
+            let earlier =
+                SystemTime::UNIX_EPOCH + Duration::from_nanos(self.began.1.0.max(1) as u64 - 1);
+            for output in restored {
+                let _ = File::open(output).and_then(|file| file.set_modified(earlier));
             }
         }
     }

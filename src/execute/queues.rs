@@ -89,7 +89,7 @@ impl Queues {
             Activity::Dispatch => (1, running(&[lane]), 1),
             Activity::Batch => (2, vec![Claim::All(self.lookups)], usize::MAX),
             Activity::Task(TaskKind::Plan) => (3, vec![core, lookup], 2),
-            Activity::Lookup => (4, vec![core, lookup], 8),
+            Activity::Lookup => (4, vec![core, lookup], 16),
             Activity::Task(TaskKind::Pooled(pool)) => (4, vec![Claim::Kept(pool)], 1),
             Activity::Task(TaskKind::Gate) => (5, Vec::new(), 1),
         };
