@@ -153,7 +153,7 @@ impl Cache {
         if job.cache.caching == Caching::Result {
             self.store.count(|ledger| ledger.restored += 1);
         }
-        self.deferred.note_bases(job, Some(hit.stats));
+        self.deferred.note_bases(job, Some(hit.stats).filter(|_| self.options.backdates));
         Ok(printed)
     }
 

@@ -58,6 +58,8 @@ pub struct Options {
     pub observe: bool,
     /// Whether a restored temporary may stay in memory.
     pub defer: bool,
+    /// Whether restored outputs are dated back if a file is saved meanwhile, as make needs.
+    pub backdates: bool,
     /// What is known of the tools.
     pub rules: &'static dyn ToolRules,
 }

@@ -64,6 +64,7 @@ impl Bench {
             max_size: 1 << 30,
             observe: self.observe,
             defer: true,
+            backdates: true,
             rules: &CompilerRules,
         })
     }

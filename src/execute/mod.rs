@@ -124,6 +124,7 @@ impl Executor {
             max_size,
             observe,
             defer: cache && !verify,
+            backdates: true,
             rules: self.rules,
         })
     }

@@ -46,8 +46,14 @@ pub(crate) fn serve(
         false,
         None,
     );
-    let options =
-        cache::Options { dir: own, max_size: u64::MAX, observe: true, defer: false, rules };
+    let options = cache::Options {
+        dir: own,
+        max_size: u64::MAX,
+        observe: true,
+        defer: false,
+        backdates: false,
+        rules,
+    };
     let answer = carry_out(&request, top, &Cache::new(options), &cx);
     let answer = answer.unwrap_or_else(|error| Answer::Unfit(error.to_string()));
     Ok(fs::write(top.join(ANSWER), postcard::to_stdvec(&answer)?)?)

@@ -285,7 +285,7 @@ mod tests {
     #[test]
     fn a_job_is_trusted_as_far_as_its_least_known_flag_and_value() {
         for (line, expected) in [
-            ("-O2 -I -x -DA -debug-info-kind=limited -stack-protector 2", Trust::Splittable),
+            ("-O2 -I -x -DA -debug-info-kind=standalone -stack-protector 2", Trust::Splittable),
             ("-O2 -debug-info-kind=unused-types", Trust::Pathless),
             ("-O2 -debug-info-kind=new", Trust::Unknown),
             ("-stack-protector 9", Trust::Unknown),

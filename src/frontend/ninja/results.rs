@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::builder::Options;
 use super::disk::{self, Mtime, cause};
-use super::logs::{Entry, Version};
+use super::logs::Entry;
 use super::manifest::{EdgeId, FileId, Origin};
 use super::plan::Plan;
 use super::project::Project;
@@ -46,12 +46,9 @@ pub(super) fn record(
     mut entry: Entry,
     discovered: Option<Vec<FileId>>,
 ) -> Result<()> {
-    let (manifest, version) = (plan.manifest(), plan.state.project.log.version);
+    let manifest = plan.manifest();
     let (outputs, restat) = (manifest.outputs(edge).to_vec(), manifest.is_set(edge, Name::RESTAT));
-    let logs_outputs_time = restat
-        || entry.mtime == 0
-        || version == Version::V5
-        || manifest.is_set(edge, Name::GENERATOR);
+    let logs_outputs_time = restat || entry.mtime == 0 || manifest.is_set(edge, Name::GENERATOR);
     let looked_at = outputs.iter().filter(|_| logs_outputs_time || discovered.is_some());
     let mtimes = looked_at.map(|&output| disk::mtime(manifest.path(output)));
     let mtimes = mtimes.collect::<Result<Vec<_>>>()?;

@@ -64,6 +64,8 @@ impl<'a> Braid<'a> {
         let mut driver = Driver::new(settings, as_under_ninja(process::invocation()));
         driver.executor.limits.ignores_jobserver = flags.braid.jobs.is_some();
         driver.executor.limits.load = flags.load;
+        // The log has a time from before every look at a file, so outputs may keep theirs.
+        driver.executor.cache.iter_mut().for_each(|cache| cache.options.backdates = false);
         driver.executor.handle_signals();
         driver
     }

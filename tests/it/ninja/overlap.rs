@@ -101,7 +101,7 @@ fn a_tool_whose_name_only_ends_like_a_compilers_runs_once() {
 fn cd_gives_compilers_the_folders_real_name() {
     let twins = twins("");
     let line = r#"printf 'build a.o: run\n  run = cd %s && gcc-12 -g -c a.c\n' "$PWD" >> build.ninja
-                  ln -s "$PWD" ../link && cd ../link && ninja && ! grep -q /link a.o"#;
+                  ln -s "$PWD" ../link && cd ../link && ninja && ! grep -q /link a.o && rm a.o"#;
     twins.same(line);
 }
 

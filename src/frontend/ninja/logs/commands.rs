@@ -15,7 +15,7 @@ use crate::model::paths::bytes_of;
 /// A ninja deletes a log of any version but its own, so a log keeps the version that it has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Version {
-    /// Up to ninja 1.11. It holds the time of the output, and later ones that of the start.
+    /// Up to ninja 1.11. That logs an output's time, but is content with the command's start.
     V5 = 5,
     /// ninja 1.12.
     V6,

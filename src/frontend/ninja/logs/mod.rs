@@ -11,7 +11,7 @@ mod deps;
 use std::io::{self, Write};
 use std::path::Path;
 
-pub(crate) use commands::{CommandLog, Entry, RawCommands, Version};
+pub(crate) use commands::{CommandLog, Entry, RawCommands};
 pub(crate) use deps::{DepsLog, RawDeps};
 
 /// Whether a log has so many overwritten records that ninja would compact it.
