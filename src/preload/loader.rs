@@ -36,7 +36,9 @@ extern "C" fn arrive() {
         log::read_variable(name.as_bytes());
     }
     let list = PathAt::from(Text::of(c"/etc/ld.so.preload"));
-    files::record_pinned(Call::Read, list, || list.stat(0).inspect_err(|_| IS_LAST.store(true, Relaxed)));
+    files::record_pinned(Call::Read, list, || {
+        list.stat(0).inspect_err(|_| IS_LAST.store(true, Relaxed))
+    });
     // The loader goes on without a library that it cannot preload, and which may appear later.
     for entry in preloads().filter(|entry| !entry.contains(&b'$')) {
         let is_it = |object: &Object| object.name.bytes().ends_with(entry);
