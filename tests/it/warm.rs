@@ -293,7 +293,7 @@ fn a_clang_gives_the_same_objects_job_after_job() {
     let mut sandbox = Sandbox::new(&[]);
     sandbox.unset("BRAID_WARM");
     let flags =
-        ["-O2", "-O0 -g", "-O2 -mllvm -inline-threshold=0", "-O1 -fsanitize=address", "-O2"];
+        ["-O2", "-O0 -g", "-O2 -mllvm -inline-threshold=0", "-O1 -fsanitize=address", "-O2 -DA"];
     sandbox.write("a.c", "#include <stdio.h>\nstatic int f(int n) { return printf(\"%d\", n); }\nint g(void) { return f(1) + f(2); }");
     for compiler in CLANGS {
         let lines = flags

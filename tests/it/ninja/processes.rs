@@ -80,7 +80,7 @@ build quiet: run
 fn signalled(signal: Signal) -> (Sandbox, Run) {
     let edges = "build done: cat\nbuild slow: run done\n  run = echo $$$$ > slow; test -e go || exec sleep 600\nbuild later: cat slow\n";
     let sandbox = project(OURS, &[("build.ninja", &format!("{RULES}{edges}"))]);
-    let run = sandbox.sh_while("unset BRAID_REPORT; exec $NINJA", |child| {
+    let run = sandbox.sh_while("unset BRAID_REPORT; exec env --default-signal $NINJA", |child| {
         let read = || std::fs::read_to_string(sandbox.path("slow")).unwrap_or_default();
         wait_until("the command has started", || read().ends_with('\n'));
         let command = Pid::from_raw(read().trim().parse().unwrap()).unwrap();
