@@ -8,7 +8,7 @@ use crate::hook::Any;
 use crate::sys::{self, syscall};
 
 const SIZE: c_int = 256 << 20;
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
 unsafe extern "C" {
     safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
@@ -29,10 +29,7 @@ impl Reserve {
         const M_TRIM_THRESHOLD: c_int = -1;
         const M_TOP_PAD: c_int = -2;
         const M_MMAP_THRESHOLD: c_int = -3;
-        const RLIMIT_DATA: usize = 2;
-        const RLIMIT_AS: usize = 9;
-        // Under these limits the tool may need the address space for itself.
-        if is_limited(RLIMIT_DATA) || is_limited(RLIMIT_AS) {
+        if is_scarce() {
             return None;
         }
         let used = set_break(0);
@@ -45,7 +42,7 @@ impl Reserve {
         mallopt(M_TOP_PAD, HUGE_PAGE as c_int);
         // The size of the free top stands just before the block.
         let end = set_break(0);
-        let start = used.max(block as usize).next_multiple_of(4096);
+        let start = used.max(block as usize).next_multiple_of(sys::PAGE);
         let start = if end.saturating_sub(start) >= SIZE as usize { start } else { end };
         sys::advise(start..end, sys::MADV_HUGEPAGE);
         Some(Self { range: start..end, kept: start })
@@ -94,6 +91,13 @@ impl Reserve {
 fn set_break(end: usize) -> usize {
     // SAFETY: the end is only ever put back to where the restored `malloc` believes it to be.
     unsafe { syscall!(BRK, end) }.unwrap_or(0)
+}
+
+/// Whether the address space has a limit, under which the tool may need it all for itself.
+pub fn is_scarce() -> bool {
+    const RLIMIT_DATA: usize = 2;
+    const RLIMIT_AS: usize = 9;
+    is_limited(RLIMIT_DATA) || is_limited(RLIMIT_AS)
 }
 
 fn is_limited(resource: usize) -> bool {

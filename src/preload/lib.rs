@@ -19,6 +19,7 @@ mod loader;
 mod locale;
 mod log;
 mod objects;
+mod pages;
 mod plan;
 mod programs;
 mod search;

@@ -12,7 +12,7 @@ use crate::job::{Main, Tool};
 use crate::snapshot::Snapshot;
 use crate::sys::{self, AT_FDCWD, Stat, Text};
 use crate::wire::{SERVE_VARIABLE, STREAM_STATUS};
-use crate::{lineage, streams};
+use crate::{lineage, pages, streams};
 
 /// The kernel keeps one peak of memory for a server and all its jobs, so it ends after a larger one.
 const LARGE_JOB: u64 = 512 << 20;
@@ -31,7 +31,12 @@ unsafe extern "C" fn __libc_start_main(main: Main, a: Any, b: Any, c: Any, d: An
     type Hidden = unsafe extern "C" fn(Main, Any, Any, Any, Any, Any, Any);
     let braid = sys::decimal(sys::variable(SERVE_VARIABLE.as_bytes()).bytes());
     MAIN.store(main as usize, Relaxed);
-    let main = if braid == Some(lineage::parent() as u64) { take_over } else { main };
+    let is_server = braid == Some(lineage::parent() as u64);
+    if !is_server {
+        // SAFETY: the third argument is `argv`, which has at least the null that ends it.
+        pages::expect(unsafe { *b.cast() });
+    }
+    let main = if is_server { take_over } else { main };
     // SAFETY: the hidden function has this signature, and gets the caller's own arguments.
     unsafe {
         core::mem::transmute::<usize, Hidden>(hidden!(__libc_start_main))(main, a, b, c, d, e, f)

@@ -10,9 +10,8 @@ use core::slice;
 
 use crate::heap::Reserve;
 use crate::objects;
-use crate::sys::{self, O_CLOEXEC, Text, syscall};
+use crate::sys::{self, O_CLOEXEC, PAGE, Text, syscall};
 
-const PAGE: usize = 4096;
 /// Room for the text of `/proc/self/maps`.
 const LISTING: usize = 128 << 10;
 /// Room for the copy. A tool with more writable memory gets a new server for each job.

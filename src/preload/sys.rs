@@ -26,6 +26,8 @@ pub const POLLIN: c_int = 1;
 pub const MADV_DONTNEED: usize = 4;
 pub const MADV_HUGEPAGE: usize = 14;
 pub const MADV_DONTDUMP: usize = 16;
+/// The size of a page on x86-64.
+pub const PAGE: usize = 4096;
 pub const PATH_MAX: usize = 4096;
 
 /// What a record holds of a [`Stat`].

@@ -345,3 +345,35 @@ fn tight_limits_change_nothing() {
         sandbox.trial(&line).assert_success().assert_same(&oracle);
     }
 }
+
+#[test]
+fn gccs_mappings_are_fresh_and_its_own_job_after_job() {
+    // Every other piece is given back, and a larger mapping than any that is served comes last.
+    let source = r#"
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(void) {
+          char *pieces[40]; long dirt = 0, size = 1 << 20, neighbours = 0;
+          for (int i = 0; i < 40; i++) {
+            char *piece = pieces[i] = mmap(0, size + (i == 39) * (8 << 20), 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            for (long at = 0; at < size; at += 64) dirt += piece[at] != 0;
+            memset(piece, i + 1, size);
+            neighbours += i && piece == pieces[i - 1] + size;
+            if (i % 2) munmap(piece, size);
+          }
+          for (int i = 0; i < 40; i += 2) dirt += pieces[i][0] != i + 1 || pieces[i][size - 1] != i + 1;
+          printf("%ld %d", dirt, neighbours > 30);
+        }"#;
+    let sandbox = Sandbox::new(&[]);
+    let runner = support::runner(true);
+    for (name, expected) in [("cc1", "0 1"), ("other", "0 0")] {
+        build(&sandbox, name, "", source);
+        for warm in [true, true, false] {
+            let (program, argv) = (sandbox.path(name), [name.into()]);
+            let request = Request { warm, observe: true, ..sandbox.request(&program, &argv) };
+            let finished = runner.run(&request).unwrap();
+            assert_eq!((finished.printed.stdout.as_bstr(), finished.warm), (expected.into(), warm));
+        }
+    }
+}
