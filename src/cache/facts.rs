@@ -99,8 +99,11 @@ pub(super) fn group_absent(
         let path = path.as_ref();
         let mut cuts = (0..=path.len()).rev().filter(|cut| *cut == 0 || path[cut - 1] == b'/');
         let is_folder = |stamp: &Stamp| file_type(stamp) == FileType::Directory;
-        let nearest =
-            cuts.find_map(|cut| Some((cut, view.folder_stamp(&path[..cut]).filter(is_folder)?)));
+        let nearest = cuts.find_map(|cut| {
+            // Unlike the stamp of an absent folder, this answer is kept for the next path.
+            view.has(&path[..cut], b"").then_some(())?;
+            Some((cut, view.folder_stamp(&path[..cut]).filter(is_folder)?))
+        });
         let (cut, stamp) = nearest.ok_or(path)?;
         let (folder, name) = path.split_at(cut);
         // A folder's stamp vouches only for names that are not in it. A dangling link is.
