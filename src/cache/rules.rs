@@ -1,6 +1,7 @@
 //! The questions about tools that the cache has to ask, mostly after a miss.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
@@ -39,6 +40,10 @@ pub trait ToolRules: Send + Sync {
         read: &mut dyn Iterator<Item = Vec<u8>>,
         printed: &[u8],
     ) -> Result<(), NotStored>;
+
+    /// Where a side `output` says when it was made, if that is only for people to read and took one
+    /// look at the local time.
+    fn time_of_making(&self, job: &Job, output: &[u8]) -> Option<Range<usize>>;
 
     /// Whether source text may ask for the times of files to be compared.
     fn compares_times(&self, source: &[u8]) -> bool;

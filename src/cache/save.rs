@@ -153,10 +153,13 @@ impl Cache {
         cx: &Launcher,
     ) -> Result<Footprint, NotStored> {
         let observed = finished.observed.as_ref().map_err(Unobserved::clone)?;
-        if observed.clock {
+        let (accesses, env) = (Accesses::sort(job, observed, cx)?, &cx.invocation.env);
+        let mut written =
+            accesses.touched.iter().flat_map(|it| std::fs::read(job.cwd.join(it.path)));
+        let says_when = |output: Vec<u8>| self.options.rules.time_of_making(job, &output).is_some();
+        if observed.clock && (observed.clock_again || !written.any(says_when)) {
             return Err(NotStored::Clock);
         }
-        let (accesses, env) = (Accesses::sort(job, observed, cx)?, &cx.invocation.env);
         let mut facts = accesses.facts(job, observed, &self.files, env, finished.cost.time)?;
         if job.cache.caching == Caching::Answer {
             let values = facts.values(job, env).map(|(_, value)| value.to_vec());

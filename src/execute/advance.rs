@@ -173,7 +173,7 @@ pub(super) fn advance(
             }
         },
         (Stage::Verify(claimed), ..) => {
-            Break(verify::compare(job, *claimed, cx, || afresh(executor, job, "verified")))
+            Break(verify::compare(job, *claimed, executor, || afresh(executor, job, "verified")))
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::JobResult;
+use super::{Executor, JobResult};
 use crate::cache::Digest;
 use crate::model::job::Job;
 use crate::model::outcome::Outcome;
@@ -33,14 +33,16 @@ fn files(job: &Job, result: &JobResult, cx: &Launcher) -> Vec<(String, PathBuf)>
     declared.chain(side).filter(|(_, path)| path.is_file()).collect()
 }
 
-fn snapshot(job: &Job, result: &JobResult, cx: &Launcher) -> Snapshot {
+fn snapshot(job: &Job, result: &JobResult, executor: &Executor) -> Snapshot {
+    let cx = &executor.launcher;
     let status = format!("{:?}", result.code()).into_bytes();
     let printed = [
         ("the status", &status),
         ("stdout", &result.printed.stdout),
         ("stderr", &result.printed.stderr),
     ];
-    let digest = |bytes: Vec<u8>| {
+    let digest = |mut bytes: Vec<u8>| {
+        executor.rules.time_of_making(job, &bytes).map(|time| bytes.drain(time));
         let is_of_this_build =
             cx.scratch.existing().is_some_and(|it| bytes.contains_str(bytes_of(it)));
         (!is_of_this_build).then(|| Digest::of(&bytes))
@@ -54,14 +56,15 @@ fn snapshot(job: &Job, result: &JobResult, cx: &Launcher) -> Snapshot {
 pub(super) fn compare(
     job: &Job,
     claimed: JobResult,
-    cx: &Launcher,
+    executor: &Executor,
     plain: impl Fn() -> JobResult,
 ) -> JobResult {
+    let cx = &executor.launcher;
     let replace = |earlier: &JobResult| {
-        let before = snapshot(job, earlier, cx);
+        let before = snapshot(job, earlier, executor);
         files(job, earlier, cx).into_iter().for_each(|(_, path)| drop(fs::remove_file(path)));
         let result = plain();
-        (before, snapshot(job, &result, cx), result)
+        (before, snapshot(job, &result, executor), result)
     };
     let (quick, first, mut result) = replace(&claimed);
     let differs =

@@ -97,6 +97,8 @@ pub struct Observation {
     pub variables: Vec<OsString>,
     /// Whether the local time was formatted, as for `__TIME__`.
     pub clock: bool,
+    /// Whether that happened more than once.
+    pub clock_again: bool,
 }
 
 /// Why a job's inputs could not all be seen.

@@ -64,7 +64,8 @@ impl Finished {
             all.paths
                 .extend(more.paths.into_iter().chain([(program.into(), Access::Loaded(stamp))]));
             all.variables.extend(more.variables);
-            Ok(Observation { clock: all.clock || more.clock, ..all })
+            let clock_again = all.clock_again || more.clock_again || all.clock && more.clock;
+            Ok(Observation { clock: all.clock || more.clock, clock_again, ..all })
         });
         let (time, memory) =
             (self.cost.time + next.cost.time, self.cost.memory.max(next.cost.memory));

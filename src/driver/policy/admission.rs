@@ -4,9 +4,11 @@
 //! a measurement or a random number, or that leaves a tool's own cache unfilled.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::path::Path;
 
 use bstr::ByteSlice;
+use object::{Object, ObjectSection};
 
 use crate::cache::NotStored;
 use crate::driver::archive::is_deterministic;
@@ -74,6 +76,17 @@ pub(super) fn admit_outputs(job: &Job) -> Result<(), NotStored> {
         }
     }
     Ok(())
+}
+
+/// The lines in which one of gcc's compiled modules says when it was made. They are in a section that
+/// no importer reads.
+pub(super) fn module_times(module: &[u8]) -> Option<Range<usize>> {
+    let file = object::File::parse(module).ok()?;
+    let readme = file.section_by_name(".gnu.c++.README")?;
+    let (text, offset) = (readme.data().ok()?, readme.file_range()?.0 as usize);
+    let start = text.find("\0buildtime: ")?;
+    let local = start + text[start..].find("\0localtime: ")? + 1;
+    Some(offset + start..offset + local + text[local..].find_byte(0)?)
 }
 
 /// Refuses a probe that got `=native` from a variable, a response, configuration or specs file, or

@@ -5,6 +5,7 @@ mod checkouts;
 mod preprocess;
 mod roots;
 
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -170,6 +171,10 @@ impl ToolRules for CompilerRules {
         printed: &[u8],
     ) -> Result<(), NotStored> {
         admission::admit_probe(read, printed)
+    }
+
+    fn time_of_making(&self, job: &Job, output: &[u8]) -> Option<Range<usize>> {
+        (job.tool == Tool::Gcc).then(|| admission::module_times(output))?
     }
 
     fn compares_times(&self, text: &[u8]) -> bool {

@@ -150,7 +150,9 @@ impl<'a> Reader<'a> {
         let Record { path, stamp, .. } = record;
         match record.call {
             Call::Unknown => return None,
-            Call::Clock => self.observation.clock = true,
+            Call::Clock => {
+                self.observation.clock_again = std::mem::replace(&mut self.observation.clock, true)
+            }
             Call::Shell => self.script = true,
             Call::SearchFolder if is_made_up(path) => return None,
             Call::SearchFolder => self.searches.add_folder(path, record.second),

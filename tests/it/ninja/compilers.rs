@@ -229,3 +229,22 @@ fn a_precompiled_header_without_times_serves_after_a_checkout_and_one_with_them_
         }
     }
 }
+
+#[test]
+fn gccs_modules_are_cached_unless_their_source_asks_for_the_time() {
+    let edges = "rule cxx\n  command = g++-12 -std=c++20 -fmodules-ts -c $in -o $out\n\
+        build m.o | gcm.cache/m.gcm: cxx m.cc\nbuild use.o: cxx use.cc | gcm.cache/m.gcm\n";
+    let module =
+        |value| format!("export module m;\nexport constexpr int m() {{ return {value}; }}\n");
+    let sandbox = project(OURS, &[("build.ninja", edges), ("m.cc", &module("1"))]);
+    sandbox.write("use.cc", "import m;\nint use() { constexpr int it = m(); return it; }\n");
+    let rebuild = |options| sh(&sandbox, &format!("tick; ninja -t clean; ninja {options}"));
+    let theirs = sandbox.oracle(&real());
+    rebuild("").assert_success().assert_all("ran");
+    let again = rebuild("");
+    again.assert_success().assert_all("cached");
+    assert!(["m.o", "use.o"].iter().all(|name| again.file(name) == theirs.file(name)));
+    sh(&sandbox, "sleep 1; ninja -t clean; ninja --verify").assert_success();
+    sandbox.write("m.cc", module("__TIME__[7]"));
+    (0..2).for_each(|_| assert_eq!(outcomes(rebuild("").assert_success(), "compile")[0], "ran"));
+}
