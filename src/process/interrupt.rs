@@ -8,6 +8,8 @@ use signal_hook::iterator::{Handle, Signals};
 
 use super::sys;
 
+pub(super) const SIGNALS: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
 type Stop = Arc<dyn Fn(i32) + Send + Sync>;
 
 /// Signals belong to the process, so the default leaves them alone.
@@ -33,8 +35,8 @@ impl Interrupt {
 
     fn listen(&self, stop: Stop) -> std::io::Result<Handle> {
         // Under `nohup` or in a script's background job, the compiler would ignore these too.
-        let heeded = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter();
-        let heeded: Vec<_> = heeded.filter(|signal| !sys::is_ignored(*signal)).collect();
+        let heeded: Vec<_> =
+            SIGNALS.into_iter().filter(|signal| !sys::is_ignored(*signal)).collect();
         let mut signals = Signals::new(&heeded)?;
         for signal in heeded {
             // Set in the handler itself, so that it shows before a tool's death from the same key.

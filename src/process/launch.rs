@@ -48,6 +48,45 @@ pub(super) fn command(
     command
 }
 
+fn begin(
+    request: &Request,
+    env: &Environment,
+    changes: &[Change],
+    writers: Writers,
+) -> io::Result<Pid> {
+    #[cfg(target_os = "linux")]
+    if request.leads_group && changes.is_empty() && request.inherited == Default::default() {
+        return begin_leader(request, env, writers);
+    }
+    let mut command = command(request.program, env, changes, writers);
+    let inherited = request.inherited;
+    inherited.stdin.then(|| command.stdin(Stdio::inherit()));
+    inherited.stdout.then(|| command.stdout(Stdio::inherit()));
+    inherited.stderr.then(|| command.stderr(Stdio::inherit()));
+    request.leads_group.then(|| command.process_group(0));
+    if let Some((called, args)) = request.argv.split_first() {
+        command.arg0(called).args(args);
+    }
+    Ok(Pid::from_child(&command.current_dir(request.cwd).spawn()?))
+}
+
+/// The quick way for a manifest's commands, of which a build may have thousands that do little.
+#[cfg(target_os = "linux")]
+fn begin_leader(request: &Request, env: &Environment, writers: Writers) -> io::Result<Pid> {
+    use std::ffi::{CString, OsStr};
+    use std::os::fd::AsFd;
+
+    let text = |parts: &[&OsStr]| {
+        CString::new(bstr::join("=", parts.iter().map(|it| it.as_encoded_bytes())))
+    };
+    let argv = request.argv.iter().map(|word| text(&[word])).collect::<Result<Vec<_>, _>>()?;
+    let env =
+        env.iter().map(|(name, value)| text(&[name, value])).collect::<Result<Vec<_>, _>>()?;
+    let paths = [&*text(&[request.program.as_ref()])?, &*text(&[request.cwd.as_ref()])?];
+    sys::keep_children();
+    sys::spawn_leader(paths, [&argv, &env], [writers.stdout.as_fd(), writers.stderr.as_fd()])
+}
+
 /// Runs a request in a new process, with `changes` as the changes to its environment.
 pub(super) fn spawn(
     request: &Request,
@@ -58,17 +97,7 @@ pub(super) fn spawn(
     children.check()?;
     let start = Instant::now();
     let (capture, writers) = Capture::open(request.streams)?;
-    let mut command = command(request.program, env, changes, writers);
-    let inherited = request.inherited;
-    inherited.stdin.then(|| command.stdin(Stdio::inherit()));
-    inherited.stdout.then(|| command.stdout(Stdio::inherit()));
-    inherited.stderr.then(|| command.stderr(Stdio::inherit()));
-    request.leads_group.then(|| command.process_group(0));
-    if let Some((called, args)) = request.argv.split_first() {
-        command.arg0(called).args(args);
-    }
-    let pid = Pid::from_child(&command.current_dir(request.cwd).spawn()?);
-    drop(command);
+    let pid = begin(request, env, changes, writers)?;
     let _listed = children.add(pid);
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
     // A group's output is complete only when all of its processes have closed the pipe.

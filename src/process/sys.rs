@@ -3,7 +3,9 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+#[cfg(target_os = "linux")]
+use std::{ffi::CStr, ffi::CString, mem::MaybeUninit, os::fd::AsRawFd, os::fd::BorrowedFd};
 
 use rustix::process::Pid;
 
@@ -21,6 +23,56 @@ pub(super) fn reap(pid: Pid) -> io::Result<(ExitStatus, u64)> {
     }
     let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
     Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * unit))
+}
+
+/// Starts a program in a process group of its own, with no input and with `outputs` as its stdout
+/// and stderr. Before glibc 2.38, `posix_spawn` makes two system calls for every signal that exists,
+/// which is a twentieth of a trivial command.
+#[cfg(target_os = "linux")]
+pub(super) fn spawn_leader(
+    [program, cwd]: [&CStr; 2],
+    [argv, env]: [&[CString]; 2],
+    outputs: [BorrowedFd; 2],
+) -> io::Result<Pid> {
+    extern "C" fn enter(child: *mut libc::c_void) -> i32 {
+        // SAFETY: `clone` passes back the closure, whose owner waits until this process has left it.
+        unsafe { (*child.cast::<&mut dyn FnMut() -> i32>())() }
+    }
+    let table = |texts: &[CString]| {
+        texts.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
+    };
+    let (argv, env, mut error) = (table(argv), table(env), None);
+    let mut stack = MaybeUninit::<[u128; 1024]>::uninit();
+    // SAFETY: the child shares this memory while this thread stands still. It makes only system
+    // calls, with pointers to live values, and takes no signal until Braid's handlers are gone.
+    let pid = unsafe {
+        let [mut all, mut mask]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
+        let mut child: &mut dyn FnMut() -> i32 = &mut || {
+            for signal in super::interrupt::SIGNALS.into_iter().filter(|it| !is_ignored(*it)) {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            libc::close(0);
+            let _ = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY) == 0
+                && libc::dup2(outputs[0].as_raw_fd(), 1) == 1
+                && libc::dup2(outputs[1].as_raw_fd(), 2) == 2
+                && libc::setpgid(0, 0) == 0
+                && libc::chdir(cwd.as_ptr()) == 0
+                && libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut()) == 0
+                && libc::execve(program.as_ptr(), argv.as_ptr(), env.as_ptr()) == 0;
+            error = Some(io::Error::last_os_error());
+            127
+        };
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        let pid =
+            libc::clone(enter, stack.as_mut_ptr().add(1).cast(), flags, (&raw mut child).cast());
+        let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
+        pid?
+    };
+    error.map_or(Ok(pid), |error| reap(pid).and(Err(error)))
 }
 
 /// Lets children be waited for, which they cannot be if a parent left `SIGCHLD` ignored.
@@ -43,8 +95,10 @@ pub(crate) fn is_ignored(signal: i32) -> bool {
 
 /// A bit for each standard stream that was closed when this process started.
 static CLOSED: AtomicU8 = AtomicU8::new(0);
+static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
-/// Rust's runtime opens `/dev/null` in place of a closed stream, so this has to look before it does.
+/// Rust's runtime opens `/dev/null` in place of a closed stream and ignores `SIGPIPE`, so this has to
+/// look before it does.
 #[used]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
 #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
@@ -53,6 +107,7 @@ static NOTE_CLOSED_STREAMS: extern "C" fn() = {
         // SAFETY: this only asks for the flags of a descriptor.
         let closed = (0..3).filter(|fd| unsafe { libc::fcntl(*fd, libc::F_GETFD) } < 0);
         CLOSED.store(closed.map(|fd| 1 << fd).sum(), Relaxed);
+        IGNORED_SIGPIPE.store(is_ignored(libc::SIGPIPE), Relaxed);
     }
     note
 };
@@ -60,6 +115,11 @@ static NOTE_CLOSED_STREAMS: extern "C" fn() = {
 /// Whether this process was started without stdout or stderr.
 pub(super) fn lacks_output_stream() -> bool {
     CLOSED.load(Relaxed) > 1
+}
+
+/// Whether a program in this one's place would die of writing to a pipe that no one reads.
+pub(crate) fn heeds_broken_pipe() -> bool {
+    !IGNORED_SIGPIPE.load(Relaxed)
 }
 
 /// Lets the program that this process is about to become find closed the streams that it did.
