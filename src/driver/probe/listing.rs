@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 
 use crate::driver::compiler::Family;
 use crate::driver::parse::response;
-use crate::driver::text::diagnostics::without_colour;
+use crate::driver::text::escapes::after_escapes;
 use crate::model::job::Triple;
 
 /// One command of a driver's plan.
@@ -121,7 +121,7 @@ impl Listing {
             {
                 env.retain(|(set, _)| set.as_bytes() != name);
                 env.push((OsStr::from_bytes(name).into(), Some(OsStr::from_bytes(value).into())));
-            } else if without_colour(line).strip_prefix(name).is_some_and(|it| it.starts_with(b":"))
+            } else if after_escapes(line).strip_prefix(name).is_some_and(|it| it.starts_with(b":"))
             {
                 let late = !self.lines.is_empty();
                 if late { &mut self.closing } else { &mut self.opening }.extend(*whole);

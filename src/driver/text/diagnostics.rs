@@ -2,17 +2,10 @@
 
 use bstr::{BString, ByteSlice};
 
+use super::escapes::after_escapes;
 use crate::model::paths::Relocation;
 
 const INCLUDED: &str = "In file included from ";
-
-/// `line` after the colour codes at its start.
-pub(crate) fn without_colour(mut line: &[u8]) -> &[u8] {
-    while let Some(code) = line.strip_prefix(b"\x1b[") {
-        line = code.iter().position(u8::is_ascii_alphabetic).map_or(&[], |end| &code[end + 1..]);
-    }
-    line
-}
 
 /// A warning or an error of clang's.
 pub(crate) struct Diagnostic {
@@ -25,7 +18,7 @@ pub(crate) struct Diagnostic {
 pub(crate) fn read<'a>(text: &'a [u8], source: &'a [u8]) -> impl Iterator<Item = Diagnostic> {
     let (mut files, mut follows_stack) = (foldhash::HashSet::from_iter([source]), false);
     let mut last_was_in_source = false;
-    text.lines().map(without_colour).filter_map(move |line| {
+    text.lines().map(after_escapes).filter_map(move |line| {
         let is_included = std::mem::replace(&mut follows_stack, line.starts_with_str(INCLUDED));
         let starts = ["error: ", "warning: ", "note: "].map(|kind| Some((line.find(kind)?, kind)));
         let (at, kind) = starts.into_iter().flatten().min()?;
@@ -48,12 +41,12 @@ pub(crate) fn read<'a>(text: &'a [u8], source: &'a [u8]) -> impl Iterator<Item =
 pub(crate) fn relocate(text: &[u8], relocation: &Relocation) -> Option<BString> {
     let mut moved = Vec::new();
     for line in text.lines_with_terminator() {
-        let words = without_colour(line);
+        let words = after_escapes(line);
         let after_words = [INCLUDED, "from ", "inlined from "].into_iter();
         let rest = after_words
             .filter_map(|it| words.trim_ascii_start().strip_prefix(it.as_bytes()))
             .next();
-        let rest = without_colour(rest.unwrap_or(words));
+        let rest = after_escapes(rest.unwrap_or(words));
         let (start, length) = (line.len() - rest.len(), rest.find_byte(b':').unwrap_or(0));
         let others = [&line[..start], &rest[length..]];
         let name = relocation.path(&rest[..length])?;

@@ -2,5 +2,6 @@
 
 pub(crate) mod depfile;
 pub(crate) mod diagnostics;
+pub(crate) mod escapes;
 pub(crate) mod markers;
 pub(crate) mod source;

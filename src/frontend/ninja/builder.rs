@@ -44,6 +44,8 @@ pub(crate) trait Status {
     /// `code` is zero for success.
     fn finished(&mut self, event: &Event, code: i32, output: &[u8]);
     fn warn(&mut self, message: &str);
+    /// Whether its reader has gone, so that no more commands are to start.
+    fn is_broken(&self) -> bool;
 }
 
 /// How a build ended.
@@ -135,11 +137,16 @@ impl<'a> Builder<'a> {
         self.running.entry(edge).or_default().mtime = time;
     }
 
+    /// That time, until the edge has finished.
+    pub(super) fn stamp_of(&self, edge: EdgeId) -> Mtime {
+        self.running.get(&edge).map_or(0, |running| running.mtime)
+    }
+
     /// Moves that time to now, for a tool that is about to start, unless an input has changed in
     /// between: the tool's words may have come from that.
     pub(super) fn restamp(&mut self, edge: EdgeId) {
         let (now, manifest) = (self.now(), self.plan.manifest());
-        let then = self.running.get(&edge).map_or(0, |running| running.mtime);
+        let then = self.stamp_of(edge);
         let is_older = |file| disk::mtime(manifest.path(file)).is_ok_and(|mtime| mtime <= then);
         if manifest.lists(edge, List::Inputs, List::ImplicitInputs).iter().copied().all(is_older) {
             self.stamp(edge, now);
@@ -230,14 +237,16 @@ impl<'a> Builder<'a> {
         let _ = depfile.map(|path| disk::remove(&path));
     }
 
-    /// Whether as many commands have failed as may.
+    /// Whether as many commands have failed as may, or no one listens any more.
     pub(super) fn has_given_up(&self) -> bool {
         self.options.failures != 0 && self.failures >= self.options.failures
+            || self.status.is_broken()
     }
 
     /// How the build has ended, once nothing more can run.
     pub(super) fn completion(&self) -> Completion {
         let why = match (self.failures, self.has_given_up()) {
+            _ if self.status.is_broken() => return Completion::Interrupted,
             (0, _) => return Completion::Success,
             (_, false) => "cannot make progress due to previous errors",
             _ if self.options.failures == 1 => "subcommand failed",

@@ -102,6 +102,16 @@ impl State {
         Ok(())
     }
 
+    /// Makes an edge that has finished unready, and with `is_dirty` out of date.
+    pub(super) fn reopen(&mut self, edge: EdgeId, is_dirty: bool) -> Result<()> {
+        self[edge].is_ready = false;
+        for output in self.project.manifest.outputs(edge).to_vec() {
+            self[output] = FileState { is_dirty, ..FileState::default() };
+            self.stat(output)?;
+        }
+        Ok(())
+    }
+
     /// Looks at a file that no edge makes.
     pub(super) fn stat_source(&mut self, file: FileId) -> Result<()> {
         self.stat(file)?;

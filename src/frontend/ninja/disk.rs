@@ -1,6 +1,8 @@
 //! Files as ninja sees them: a path in bytes, and a time of last change.
 
 use std::borrow::Cow;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::{fs, io};
 
 use bstr::ByteSlice;
@@ -34,6 +36,17 @@ pub(crate) fn mtime(path: &[u8]) -> Result<Mtime> {
     }
 }
 
+/// When a path got its contents, even if they were moved or copied there with an older time.
+pub(super) fn last_change(path: &[u8]) -> Option<Mtime> {
+    let found = as_path(path).metadata().ok()?;
+    // A new link to a file changes its status too.
+    let (seconds, rest) = match found.nlink() {
+        1 => (found.ctime(), found.ctime_nsec()),
+        _ => (found.mtime(), found.mtime_nsec()),
+    };
+    Some(seconds.saturating_mul(1_000_000_000).saturating_add(rest))
+}
+
 /// A file's contents, which are empty if there is no such file.
 pub(super) fn read_or_empty(path: &[u8]) -> io::Result<Vec<u8>> {
     match fs::read(as_path(path)) {
@@ -42,19 +55,23 @@ pub(super) fn read_or_empty(path: &[u8]) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Removes a file or an empty folder, and says whether there was one.
+/// Removes a file as `rm -f` does, and says whether there was one.
+pub(super) fn remove_file(path: &Path) -> io::Result<bool> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        result => result.map(|()| true),
+    }
+}
+
+/// The same for a file or an empty folder, as ninja does it.
 pub(crate) fn remove(path: &[u8]) -> Result<bool> {
     let file = as_path(path);
-    let is_folder = || file.symlink_metadata().is_ok_and(|found| found.is_dir());
-    let or_folder = |error: io::Error| {
-        let may_be_folder = error.kind() != io::ErrorKind::NotFound;
-        if may_be_folder && is_folder() { fs::remove_dir(file) } else { Err(error) }
+    let or_folder = |error| match file.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir(file).map(|()| true),
+        _ => Err(error),
     };
-    match fs::remove_file(file).or_else(or_folder) {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        Err(error) => Err(Error::new(format!("remove({}): {}", path.as_bstr(), cause(error)))),
-    }
+    let failed = |error| Error::new(format!("remove({}): {}", path.as_bstr(), cause(error)));
+    remove_file(file).or_else(or_folder).map_err(failed)
 }
 
 /// Makes the folder that is to hold `path`, and says whether it had to.

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
 use super::slot::{Slots, Stage};
+use crate::driver::text::escapes::without_escapes;
 
 fn last_part(path: &[u8]) -> &[u8] {
     path.rsplit_str("/").next().unwrap_or(path)
@@ -16,12 +17,8 @@ fn last_part(path: &[u8]) -> &[u8] {
 
 /// The outputs of `edges` whose names are in `messages`.
 fn mentioned(plan: &Plan, edges: impl Iterator<Item = EdgeId>, messages: &[u8]) -> Vec<FileId> {
-    // A colour's escape ends with its first letter.
-    let plain = messages.split_str("\x1b").enumerate().map(|(at, text)| {
-        let end = text.iter().position(u8::is_ascii_alphabetic).filter(|_| at > 0);
-        &text[end.map_or(0, |end| end + 1)..]
-    });
-    let words = plain.flat_map(|text| text.split(|byte| b" \t\r\n/:,'\"`<>()".contains(byte)));
+    let plain = without_escapes(messages);
+    let words = plain.split(|byte| b" \t\r\n/:,'\"`<>()".contains(byte));
     let names: HashSet<_> = words.filter(|word| word.contains(&b'.')).collect();
     let manifest = plan.manifest();
     let outputs = edges.flat_map(|edge| manifest.outputs(edge)).copied();

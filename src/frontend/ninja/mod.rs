@@ -6,6 +6,7 @@
 
 mod attempt;
 mod builder;
+mod byproducts;
 mod dirty;
 pub(crate) mod disk;
 mod dry_run;
@@ -34,7 +35,7 @@ pub(crate) use dry_run::dry_run;
 pub(crate) use expand::quote;
 pub(crate) use manifest::{EdgeId, FileId, List, Manifest};
 pub(crate) use plan::{Plan, Tally};
-pub(crate) use project::{Project, RawLogs};
+pub(crate) use project::{Compaction, Project, RawLogs};
 pub(crate) use run::run;
 pub(crate) use spelling::suggestion;
 pub(crate) use steps::is_trial;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::dirty::{Mark, State};
 use super::manifest::{EdgeId, FileId, Manifest, Origin};
@@ -39,20 +39,24 @@ pub(crate) struct Tally {
 pub(crate) struct Plan {
     pub state: State,
     pub tally: Tally,
+    /// Whether the times of earlier builds have a say in the order of its commands.
+    pub(super) is_reordered: bool,
     /// By edge.
     wants: Vec<Want>,
     /// The planned edges that read each file that is yet to be made.
     readers: HashMap<FileId, Vec<EdgeId>>,
     /// The edges planned since [`Self::take_added`].
     added: Vec<EdgeId>,
+    /// In the order in which they did, so each is after its inputs.
+    finished: Vec<EdgeId>,
 }
 
 impl Plan {
     pub fn new(mut state: State, targets: &[FileId]) -> Result<Self> {
         state.prefetch(targets);
         let wants = vec![Want::Unplanned; state.project.manifest.edges().len()];
-        let (tally, readers, added) = Default::default();
-        let mut plan = Self { state, tally, wants, readers, added };
+        let (tally, readers, added, finished) = Default::default();
+        let mut plan = Self { state, tally, is_reordered: false, wants, readers, added, finished };
         targets.iter().try_for_each(|&target| plan.add_target(target))?;
         Ok(plan)
     }
@@ -68,6 +72,7 @@ impl Plan {
 
     pub(super) fn take_added(&mut self) -> Vec<EdgeId> {
         self.added.sort_unstable();
+        self.is_reordered |= self.added.iter().any(|&edge| self.weight(edge) > LEAST_WEIGHT);
         std::mem::take(&mut self.added)
     }
 
@@ -194,6 +199,27 @@ impl Plan {
     pub(super) fn finish(&mut self, edge: EdgeId) {
         self.set(edge, Want::Finished);
         self.state[edge].is_ready = true;
+        self.finished.push(edge);
+    }
+
+    /// Plans some edges again, with all that is made from them. Every edge must have finished.
+    pub(super) fn repeat(&mut self, edges: &HashSet<EdgeId>) -> Result<()> {
+        for edge in std::mem::take(&mut self.finished) {
+            let is_remade = |input: FileId| {
+                self.manifest()[input]
+                    .producer
+                    .is_some_and(|it| self.wants[it.0 as usize] == Want::Run)
+            };
+            let is_dirty = edges.contains(&edge) || self.state.dirtying_inputs(edge).any(is_remade);
+            if is_dirty || self.blockers(edge).next().is_some() {
+                self.set(edge, if is_dirty { Want::Run } else { Want::Pass });
+                self.state.reopen(edge, is_dirty)?;
+                self.added.push(edge);
+            } else {
+                self.finished.push(edge);
+            }
+        }
+        Ok(())
     }
 
     /// Loads the dyndep files among a finished edge's outputs, and plans what they call for.

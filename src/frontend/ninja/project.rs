@@ -27,6 +27,13 @@ pub(crate) struct Project {
     pub(super) folder: PathBuf,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Compaction {
+    /// It spares the discovered inputs of outputs that another manifest in the folder may make.
+    IfBloated,
+    Asked,
+}
+
 /// The logs of one folder, as read.
 pub(crate) struct RawLogs(io::Result<RawCommands>, io::Result<RawDeps>);
 
@@ -81,14 +88,14 @@ impl Project {
     pub fn open_logs(&mut self) -> Result<()> {
         std::fs::create_dir_all(&self.folder)
             .map_err(failed("creating build directory", &self.folder))?;
-        self.compact(self.log.is_bloated, self.deps.is_bloated)
+        self.compact(Compaction::IfBloated)
     }
 
-    /// Drops overwritten and dead records from the chosen logs.
-    pub fn compact(&mut self, commands: bool, deps: bool) -> Result<()> {
-        let manifest = &self.manifest;
+    /// Drops overwritten and dead records from the logs.
+    pub fn compact(&mut self, compaction: Compaction) -> Result<()> {
+        let (manifest, is_asked) = (&self.manifest, compaction == Compaction::Asked);
         let failed = |error| Error::new(format!("failed recompaction: {}", cause(error)));
-        if commands {
+        if is_asked || self.log.is_bloated {
             // An output that exists may be another manifest's, or be waiting for `cleandead`.
             for (file, entry) in self.log.slots() {
                 let is_gone = || disk::mtime(manifest.path(file)).is_ok_and(|mtime| mtime == 0);
@@ -96,10 +103,10 @@ impl Project {
             }
             self.log.rewrite(manifest).map_err(failed)?;
         }
-        if deps {
+        if is_asked || self.deps.is_bloated {
             let is_live = |file: FileId| match manifest[file].producer {
                 Some(edge) => manifest.is_set(edge, Name::DEPS),
-                None => disk::mtime(manifest.path(file)).is_ok_and(|mtime| mtime != 0),
+                None => !is_asked && disk::mtime(manifest.path(file)).is_ok_and(|mtime| mtime != 0),
             };
             self.deps.rewrite(manifest, is_live).map_err(failed)?;
         }

@@ -11,6 +11,7 @@ use foldhash::HashSet;
 
 use super::attempt::{Attempt, INTERRUPTED, Need};
 use super::builder::{Builder, Completion};
+use super::byproducts::Timeline;
 use super::disk::Mtime;
 use super::manifest::{EdgeId, FileId};
 use super::slot::{Slot, Slots, Stage};
@@ -27,10 +28,15 @@ struct Run<'a, 'b> {
     builder: &'a mut Builder<'b>,
     cache: Option<&'a Cache>,
     top: Arc<Path>,
+    /// With one slot, no hit may overtake a command either: manifests come to rely on that.
+    is_serial: bool,
     slots: Slots,
+    /// How many of their nodes have not ended.
+    unfinished: usize,
     succeeded: Vec<EdgeId>,
-    /// A time since which the cache has looked at every file anew, and how many had succeeded then.
-    reading: Option<(Mtime, usize)>,
+    timeline: Timeline,
+    /// A time since which the cache has looked at every file anew, and no command has succeeded.
+    reading: Option<Mtime>,
     /// The files that a warning has named.
     named: HashSet<FileId>,
     error: Option<Error>,
@@ -52,8 +58,11 @@ pub(crate) fn run(
         builder,
         cache: driver.executor.cache.as_ref(),
         top,
+        is_serial: launcher.slots()() == 1 && !driver.executor.settings.remote.exec,
         slots,
+        unfinished: 0,
         succeeded,
+        timeline: Timeline::default(),
         reading: None,
         named,
         error,
@@ -85,6 +94,7 @@ impl Run<'_, '_> {
     /// Gives a node to each edge that is new to the plan.
     fn admit(&mut self, build: &mut Build) {
         let added = self.builder.plan.take_added();
+        self.unfinished += added.len();
         for &edge in &added {
             let node = build.add_weighted_task(
                 edge.0 as usize,
@@ -131,32 +141,36 @@ impl Run<'_, '_> {
     }
 
     /// The pool that an edge has yet to enter. It stays there from its first file to its log entry.
-    fn lacked_pool(&mut self, edge: EdgeId, build: &mut Build) -> Option<Resource> {
-        let (manifest, executor) = (self.builder.plan.manifest(), build.executor);
+    fn lacked_pool(&self, edge: EdgeId, build: &mut Build) -> Option<Resource> {
+        if self.slots[&edge].is_in_pool {
+            return None;
+        }
+        let manifest = self.builder.plan.manifest();
         let own = manifest[edge].pool.map(|pool| &manifest.pools[pool.0 as usize]);
-        // With one slot, no hit may overtake a command either: manifests come to rely on that.
-        let is_serial = executor.launcher.slots()() == 1 && !executor.settings.remote.exec;
-        let pool = match own.filter(|pool| pool.depth > 0) {
-            _ if is_serial => build.pool("", 1),
+        Some(match own.filter(|pool| pool.depth > 0) {
+            _ if self.is_serial => build.pool("", 1),
             own => build.pool(&own?.name.to_string(), own?.depth.into()),
-        };
-        (!std::mem::replace(&mut self.slot(edge).is_in_pool, true)).then_some(pool)
+        })
     }
 
     fn prepare(&mut self, edge: EdgeId) -> Result<()> {
         let count = self.succeeded.len();
         (self.slot(edge).stage, self.slot(edge).seen) = (Stage::Prepared, count);
         let has_written = self.builder.prepare(edge)?;
-        // The time that is logged for a hit must be before every look at a file that it rests on,
-        // and after its inputs were made.
-        let known = self.reading.filter(|(_, then)| *then == count && !has_written);
-        let (time, _) = *self.reading.insert(known.unwrap_or_else(|| {
-            let time = self.builder.now();
-            self.cache.inspect(|cache| cache.forget_stamps());
-            (time, count)
-        }));
+        self.reading.take_if(|_| has_written);
+        let time = self.reading_time();
         self.builder.stamp(edge, time);
         Ok(())
+    }
+
+    /// The time that is logged for a hit must be before every look at a file that it rests on, and
+    /// after its inputs were made.
+    fn reading_time(&mut self) -> Mtime {
+        *self.reading.get_or_insert_with(|| {
+            let time = self.builder.now();
+            self.cache.inspect(|cache| cache.forget_stamps());
+            time
+        })
     }
 
     /// Takes an edge further once its jobs so far have ended.
@@ -225,16 +239,41 @@ impl Run<'_, '_> {
             return Ok(());
         }
         self.builder.start(edge);
+        let start = self.builder.stamp_of(edge);
         if !self.builder.finish(edge, attempt.code, std::mem::take(&mut attempt.output))? {
             return Ok(());
         }
         self.succeeded.push(edge);
+        self.reading = None;
+        if attempt.is_shell() {
+            let end = self.reading_time();
+            self.timeline.shell.push((edge, start..=end));
+        } else {
+            self.timeline.own.push((edge, start));
+        }
         self.slot(edge).jobs = attempt.into_jobs();
         for &file in &self.slots[&edge].awaited {
             let warning =
                 missing::warning(self.builder.plan, edge, file).filter(|_| self.named.insert(file));
             warning.inspect(|warning| self.builder.status.warn(warning));
         }
+        Ok(())
+    }
+
+    /// Notes that an edge's node is ending. After the last, plans again what has been made from a
+    /// file that was not final yet.
+    fn retire(&mut self, build: &mut Build) -> Result<()> {
+        self.unfinished -= 1;
+        let is_success = || matches!(self.builder.completion(), Completion::Success);
+        let is_as_in_ninja = self.is_serial && !self.builder.plan.is_reordered;
+        if self.unfinished > 0 || is_as_in_ninja || self.is_stopping() || !is_success() {
+            return Ok(());
+        }
+        let reads = self.timeline.early_reads(self.builder.plan);
+        let Some(first) = reads.first() else { return Ok(()) };
+        self.builder.status.warn(&first.warning(self.builder.plan));
+        self.builder.plan.repeat(&reads.iter().map(|read| read.reader).collect())?;
+        self.admit(build);
         Ok(())
     }
 }
@@ -264,8 +303,15 @@ impl Frontend for Run<'_, '_> {
                 self.slot(edge).unplanned = Some(command);
                 build.repeat_task(node, TaskKind::Plan);
             }
-            Need::Pool(pool) => build.enter_pool(node, pool, self.builder.plan.weight(edge)),
-            Need::Nothing => {}
+            Need::Pool(pool) => {
+                self.slot(edge).is_in_pool = true;
+                build.enter_pool(node, pool, self.builder.plan.weight(edge));
+            }
+            Need::Nothing => {
+                if let Err(error) = self.retire(build) {
+                    self.error = Some(error);
+                }
+            }
         }
         None
     }

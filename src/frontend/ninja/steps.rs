@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 
-use super::disk::canonical;
+use super::disk::{canonical, remove_file};
 use super::expand::quote;
 use super::manifest::Manifest;
 use super::syntax::shell;
@@ -39,10 +39,7 @@ pub(super) struct Step {
 impl Step {
     /// Does a step that only removes or links files, and says whether it has changed any.
     pub fn change_files(&self) -> io::Result<bool> {
-        let remove = |name: &OsString| match std::fs::remove_file(self.cwd.join(name)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            result => result.map(|()| true),
-        };
+        let remove = |name: &OsString| remove_file(&self.cwd.join(name));
         match &self.action {
             Action::Remove(names) => {
                 names.iter().try_fold(false, |any, name| Ok(any | remove(name)?))

@@ -34,6 +34,9 @@ pub(super) fn main(words: Vec<OsString>) -> ExitCode {
         }
         Request::Usage(text) => Ok(io::stderr().write_all(text.as_bytes()).map_or(1, |()| 1)),
     });
+    if screen::is_broken() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGPIPE);
+    }
     ExitCode::from(outcome.unwrap_or_else(|error| {
         complain(if error.is_fatal { "fatal" } else { "error" }, error);
         1
@@ -45,7 +48,7 @@ fn complain(level: &str, message: impl Display) {
 }
 
 fn say(message: impl Display) {
-    let _ = writeln!(io::stdout(), "ninja: {message}");
+    screen::write(format!("ninja: {message}\n").as_bytes());
 }
 
 /// Runs `task`, and prints the warnings that it leaves, also if it fails.

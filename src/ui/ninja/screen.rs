@@ -3,8 +3,12 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bstr::ByteSlice;
+
+use crate::driver::text::escapes::cells;
+use crate::process::heeds_broken_pipe;
 
 pub(super) struct Screen {
     /// Whether each status line replaces the last.
@@ -19,30 +23,6 @@ pub(super) struct Screen {
 struct Held {
     text: Vec<u8>,
     status: Option<Vec<u8>>,
-}
-
-/// The length of the escape sequence that `text` starts with.
-fn escape_length(text: &[u8]) -> Option<usize> {
-    match text {
-        [0x1b, b'[', rest @ ..] => {
-            Some(rest.iter().position(u8::is_ascii_alphabetic).map_or(text.len(), |last| last + 3))
-        }
-        [0x1b, ..] => Some(1),
-        _ => None,
-    }
-}
-
-/// Each character or escape sequence, with whether it takes up room.
-fn cells(mut text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
-    std::iter::from_fn(move || {
-        let escape = escape_length(text);
-        let cell = text.split_off(..escape.unwrap_or_else(|| bstr::decode_utf8(text).1))?;
-        (!cell.is_empty()).then_some((cell, escape.is_none()))
-    })
-}
-
-pub(super) fn without_escapes(text: &[u8]) -> Vec<u8> {
-    cells(text).filter(|(_, is_visible)| *is_visible).flat_map(|(cell, _)| cell).copied().collect()
 }
 
 /// Shortens a line by its middle. Colours stay, so that none is left on.
@@ -66,10 +46,19 @@ fn elide(line: &[u8], width: usize) -> Vec<u8> {
     out
 }
 
-/// A build goes on when no one reads its output.
-fn write(text: &[u8]) {
+static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether ninja would have died of `SIGPIPE` by now, as it does before `| head`.
+pub(super) fn is_broken() -> bool {
+    IS_BROKEN.load(Relaxed)
+}
+
+pub(super) fn write(text: &[u8]) {
     let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text).and_then(|()| stdout.flush());
+    let written = stdout.write_all(text).and_then(|()| stdout.flush());
+    if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        IS_BROKEN.store(heeds_broken_pipe(), Relaxed);
+    }
 }
 
 static IS_SMART: LazyLock<bool> = LazyLock::new(|| {

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::flags::Verbosity;
 use super::format::{Format, Progress};
-use super::screen::{Screen, without_escapes};
+use super::screen::{self, Screen};
+use crate::driver::text::escapes::without_escapes;
 use crate::frontend::ninja::{EdgeId, Event, Name, Result, Status};
 
 /// How many commands the current rate is taken over.
@@ -124,6 +125,10 @@ impl Status for Printer {
     fn warn(&mut self, message: &str) {
         self.screen.print(b"");
         super::complain("warning", message);
+    }
+
+    fn is_broken(&self) -> bool {
+        screen::is_broken()
     }
 }
 

@@ -75,7 +75,7 @@ fn compare(case: &Case) -> impl Iterator<Item = Shortcut> + use<> {
 }
 
 fn compare_many(compiler: &str, first_seed: u64, expected: &[&[Shortcut]]) {
-    let times: u64 = std::env::var("BRAID_FUZZ").map_or(1, |it| it.parse().unwrap());
+    let times = crate::support::fuzz_factor();
     let mut taken = BTreeSet::new();
     for seed in first_seed..first_seed + CASES * times {
         let case = Case::new(compiler, seed);

@@ -92,3 +92,10 @@ fn a_command_may_rewrite_the_logs_in_the_middle_of_a_build() {
     output(&sandbox, "ninja last.o");
     assert_eq!(output(&sandbox, &format!("{} last.o b.o", real())), NOTHING);
 }
+
+#[test]
+fn recompacting_forgets_a_target_that_the_manifest_has_dropped() {
+    let twins = Twins::new("build kept: cat\nbuild a.o: cc a.c\n", &[("a.c", "a.h"), ("a.h", "")]);
+    twins.same("ninja -j1 && sed -i '$d' build.ninja && ninja a.o && ninja -t recompact");
+    assert!(twins.ends(1, "ninja a.o").contains("unknown target"));
+}

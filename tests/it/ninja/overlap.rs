@@ -1,5 +1,7 @@
 //! What ninja keeps from happening at once, or at all, although Braid looks ahead for hits.
 
+use bstr::ByteSlice;
+
 use super::*;
 
 const RULE: &str =
@@ -121,4 +123,54 @@ fn a_response_file_that_is_saved_while_its_compile_waits_is_noticed() {
 fn a_command_ends_when_all_its_processes_have_closed_its_output() {
     let edges = "build a: run\n  run = (sleep 0.5; echo late; echo data > a) &\nbuild b: cat a\n";
     assert!(twins(edges).same("ninja").contains("late"));
+}
+
+/// Under `ninja -j2`, these take both slots until `b.h` is written.
+const BYPRODUCT: &str = "\
+build stamp: run text
+  run = timeout 1 sh -c 'until test -e copy; do sleep 0.01; done'; WRITE; touch stamp
+build slow: run text
+  run = until test -e stamp; do sleep 0.01; done; touch slow
+build late: phony stamp slow
+build later: run late
+  run = touch later
+build latest: run later
+  run = touch latest
+build last: cat latest
+";
+
+#[test]
+fn a_hit_that_overtakes_an_undeclared_byproduct_is_made_again_with_what_follows() {
+    let after = "build b.so: run b.o a.o\n  run = gcc-12 -shared b.o a.o -o b.so\n\
+                 build part: phony b.so\nbuild copy: run part\n  run = cp b.so copy\n\
+                 build once: run a.o || b.o\n  run = echo ran >> once\n";
+    for (write, rule) in
+        [("cp text b.h", RULE), ("cp -p text b.h", &RULE.replace("  deps = gcc\n", ""))]
+    {
+        let edges = BYPRODUCT.replace("WRITE", write);
+        let edges = format!("{rule}{edges}{OBJECTS}{after}");
+        let sandbox = project(OURS, &SOURCES);
+        sandbox.write("build.ninja", format!("{RULES}{edges}"));
+        sandbox.write("text", "int b;\n");
+        sh(&sandbox, "tick; ninja -j2; ninja -t clean; edit text 'int new_name;'").assert_success();
+        let theirs = sandbox.oracle(&format!("{} -j2", real()));
+        let ours = sandbox.trial("$NINJA -j2");
+        let said = ours.assert_success().errors();
+        assert!(said.contains("'b.o' reads 'b.h', which changed while"), "{said}");
+        for name in ["b.o", "copy", "once"] {
+            assert!(ours.file(name) == theirs.file(name), "{name} after `{write}`");
+        }
+        assert!(ours.file("copy").contains_str("new_name"));
+    }
+}
+
+#[test]
+fn a_header_that_is_written_before_or_after_its_reader_by_an_edge_repeats_nothing() {
+    let twins = twins(
+        "build before: run\n  run = touch before; echo 'int b;' > b.h\n\
+         build other: run\n  run = until grep -qs b.o .ninja_log; do sleep 0.01; done; touch other\n\
+         build b.o: c b.c || before\n  d = b.d\n\
+         build after: run b.o other\n  run = sleep 0.05; echo 'int c;' >> b.h; echo ran >> after\n",
+    );
+    (0..3).for_each(|_| twins.runs(4, "ninja -t clean >/dev/null; rm -f .ninja_log; ninja -j3"));
 }

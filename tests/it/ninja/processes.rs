@@ -144,3 +144,16 @@ fn it_answers_to_three_names() {
         assert!(run.assert_success().output().ends_with("[1/1] cat /dev/null  > a\n"), "{name}");
     }
 }
+
+#[test]
+fn the_build_stops_when_no_one_reads_its_output_unless_sigpipe_is_ignored() {
+    let edges = "build a: cat\nbuild b: run a\n  run = until test -e ../gone; do sleep 0.01; done; touch b\n\
+                 build c: cat b\n";
+    for (option, ending) in [("default", "141\na\nb\n"), ("ignore", "0\na\nb\nc\n")] {
+        let line = format!(
+            "{{ env --{option}-signal=PIPE $NINJA; echo $? > ../status; }} | \
+             {{ head -1; exec <&-; touch ../gone; }}; cat ../status; ls ?"
+        );
+        assert!(Twins::new(edges, &[]).same(&line).ends_with(ending));
+    }
+}

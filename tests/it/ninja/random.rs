@@ -55,7 +55,7 @@ fn manifest(random: &mut Rng) -> String {
 
 #[test]
 fn random_builds_run_the_same_commands() {
-    let seeds = std::env::var("BRAID_TEST_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
+    let seeds = 12 * crate::support::fuzz_factor();
     let mut commands = 0;
     for seed in 0..seeds {
         let random = &mut Rng::with_seed(seed);

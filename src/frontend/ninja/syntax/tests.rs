@@ -19,7 +19,7 @@ const DEPFILE: &str = "a b: c\\ d \\\n e$$ f\\#\r\n\nc\\ d:\n";
 /// Copies of `text`, each with a few bytes changed, repeated or dropped.
 fn mutants(text: &'static str) -> impl Iterator<Item = Vec<u8>> {
     let mut random = Rng::with_seed(1);
-    let count = std::env::var("BRAID_TEST_SEEDS").map_or(5000, |count| count.parse().unwrap());
+    let count = crate::testing::seeded(5000).cases;
     (0..count).map(move |_| {
         let mut mutant = text.as_bytes().to_vec();
         for _ in 0..random.usize(1..4) {

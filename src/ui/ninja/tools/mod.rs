@@ -15,7 +15,7 @@ use lexopt::Arg::{Long, Short, Value};
 use super::flags::{Flags, getopt};
 use super::warning;
 use crate::frontend::ninja::{
-    EdgeId, Error, FileId, Manifest, Parser, Project, Result, suggestion,
+    Compaction, EdgeId, Error, FileId, Manifest, Parser, Project, Result, suggestion,
 };
 
 /// What must be read before a tool runs.
@@ -131,7 +131,7 @@ fn commands_of(manifest: &Manifest, files: &[FileId]) -> Vec<EdgeId> {
 }
 
 fn recompact(call: &mut Call) -> Result<u8> {
-    call.project.compact(true, true).map(|()| 0)
+    call.project.compact(Compaction::Asked).map(|()| 0)
 }
 
 fn restat(call: &mut Call) -> Result<u8> {
