@@ -51,12 +51,12 @@ fn peak_memory() -> Option<String> {
 }
 
 fn main() {
-    println!("| Empty jobs, 2 slots | Median of 3 | Per job | Peak memory | Target |");
-    println!("|---|---|---|---|---|");
-    for (jobs, target) in [(10_000, ""), (100_000, "0.5 s, 100 MB"), (1_000_000, "linear")] {
+    println!("| Empty jobs, 2 slots | Median of 3 | Per job | Peak memory |");
+    println!("|---|---|---|---|");
+    for jobs in [10_000, 100_000, 1_000_000] {
         let mut times = [(); 3].map(|()| build_and_run(jobs));
         times.sort();
         let (time, memory) = (times[1], peak_memory().unwrap_or_else(|| "unknown".into()));
-        println!("| {jobs} | {time:.0?} | {:.1?} | {memory} | {target} |", time / jobs as u32);
+        println!("| {jobs} | {time:.0?} | {:.1?} | {memory} |", time / jobs as u32);
     }
 }

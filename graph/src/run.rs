@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 
 use crate::schedule::Wave;
 use crate::{Claim, Cycle, NodeId, Queue, QueueId, Resource, Schedule, Token};
@@ -29,8 +30,24 @@ pub trait Coordinator {
     fn finish(&mut self, id: NodeId, output: Self::Output);
 }
 
+/// A few times what it costs to put a thread to sleep and wake it.
+const BRIEF: Duration = Duration::from_micros(50);
+
+/// The next message. After a brief wave it will come sooner than a sleeping thread could wake. After
+/// any other, the thread sleeps at once: one that yields to a busy process waits out its time slice.
+fn receive<T>(messages: &Receiver<T>, was_brief: bool) -> Option<T> {
+    let began = Instant::now();
+    while was_brief && began.elapsed() < BRIEF {
+        if let Ok(message) = messages.try_recv() {
+            return Some(message);
+        }
+        thread::yield_now();
+    }
+    messages.recv().ok()
+}
+
 enum Event<O> {
-    Finished { lane: usize, wave: Wave, outputs: thread::Result<Vec<O>> },
+    Finished { lane: usize, wave: Wave, outputs: thread::Result<Vec<O>>, is_brief: bool },
     Lent(Resource, Token),
 }
 
@@ -52,7 +69,7 @@ pub fn run<C: Coordinator<Output: 'static>>(
     let (report, events) = channel();
     thread::scope(|scope| {
         let mut workers = Workers { inboxes: Vec::new(), idle: BTreeSet::new(), report };
-        let mut awaits_token = false;
+        let (mut awaits_token, mut was_brief) = (false, false);
         loop {
             let waves = start_all(coordinator, &workers.report, &mut awaits_token);
             let is_alone = waves.len() == 1 && workers.all_idle() && !awaits_token;
@@ -74,10 +91,11 @@ pub fn run<C: Coordinator<Output: 'static>>(
             if !finished_here && workers.all_idle() {
                 return coordinator.schedule().outcome();
             }
-            let awaited = (!finished_here).then(|| events.recv().expect("a sender is held here"));
+            let awaited = (!finished_here).then(|| receive(&events, was_brief)).flatten();
             for event in awaited.into_iter().chain(events.try_iter()) {
                 match event {
-                    Event::Finished { lane, wave, outputs } => {
+                    Event::Finished { lane, wave, outputs, is_brief } => {
+                        was_brief = is_brief;
                         workers.idle.insert(lane);
                         let outputs = outputs.unwrap_or_else(|cause| panic::resume_unwind(cause));
                         finish(coordinator, &wave, outputs);
@@ -167,9 +185,12 @@ impl<I: Send, O: Send> Workers<I, O> {
         if lane == self.inboxes.len() {
             let ((inbox, assignments), report) = (channel(), self.report.clone());
             let serve = move || {
-                for (wave, inputs) in assignments {
+                let mut is_brief = false;
+                while let Some((wave, inputs)) = receive(&assignments, is_brief) {
+                    let began = Instant::now();
                     let outputs = panic::catch_unwind(AssertUnwindSafe(|| work(inputs, lane)));
-                    drop(report.send(Event::Finished { lane, wave, outputs }));
+                    is_brief = began.elapsed() < BRIEF;
+                    drop(report.send(Event::Finished { lane, wave, outputs, is_brief }));
                 }
             };
             match thread::Builder::new().name(format!("worker {lane}")).spawn_scoped(scope, serve) {
