@@ -101,32 +101,28 @@ impl Replay {
             let joins = steps.iter().zip(&nodes).take_while(|_| step.job.tool == Tool::Dsymutil);
             let joins =
                 joins.filter(|((it, _), _)| matches!(it.job.tool, Tool::Linker | Tool::Lipo));
-            nodes.push(
-                build.add_job(JobSpec {
-                    origin: step.origin.clone(),
-                    needs: of(&step.needs),
-                    after: [&of(&step.after)[..], if step.needs.is_empty() { after } else { &[] }]
-                        .concat(),
-                    reruns: joins.map(|((join, _), node)| (*node, join.job.clone())).collect(),
-                    reason: handed_over.map(|reason| format!("handed over: {reason}")),
-                    ..JobSpec::new(step.job.clone(), Position { step: first.step + index, ..first })
-                }),
-            );
+            let outer = if step.needs.is_empty() { after } else { &[] };
+            nodes.push(build.add_job(JobSpec {
+                origin: step.origin.clone(),
+                needs: of(&step.needs),
+                after: [&of(&step.after), outer].concat(),
+                reruns: joins.map(|((join, _), node)| (*node, join.job.clone())).collect(),
+                reason: handed_over.map(|reason| format!("handed over: {reason}")),
+                ..JobSpec::new(step.job.clone(), Position { step: first.step + index, ..first })
+            }));
         }
-        let (replayed, output, lines, status) = Default::default();
-        let has_whole = handed_over.is_some();
         let mut this = Self {
             whole,
             steps,
             closing,
             depfiles,
             first,
-            replayed,
-            output,
-            lines,
+            replayed: 0,
+            output: VecDeque::new(),
+            lines: [0; 2],
             handed_over,
-            has_whole,
-            status,
+            has_whole: handed_over.is_some(),
+            status: None,
         };
         this.say(opening);
         (this, nodes)
@@ -134,10 +130,13 @@ impl Replay {
 
     /// The first position that is not this command's.
     pub fn next_position(&self) -> Position {
-        Position {
-            step: self.first.step + self.steps.len() + usize::from(!self.has_whole),
-            ..self.first
-        }
+        let count = self.steps.len() + usize::from(!self.has_whole);
+        Position { step: self.first.step + count, ..self.first }
+    }
+
+    /// Whether it has succeeded, and has nothing left to print.
+    pub fn is_spent(&self) -> bool {
+        self.status.is_some_and(|status| status.success()) && self.output.is_empty()
     }
 
     fn has_failed(&self, step: usize) -> bool {
@@ -175,13 +174,8 @@ impl Replay {
             has_failed && result.as_ref().is_some_and(|it| rerun_reason(step, it).is_none());
         // gcc cleans up after each job and clang after the last. clang's own tools write under
         // another name first, so an interrupt leaves nothing of theirs to remove.
-        if has_failed
-            && if is_interrupted {
-                step.job.tool != Tool::Clang
-            } else {
-                self.whole.tool == Tool::GccDriver
-            }
-        {
+        let is_gcc = self.whole.tool == Tool::GccDriver;
+        if has_failed && if is_interrupted { step.job.tool != Tool::Clang } else { is_gcc } {
             remove_result(step);
         }
         *state = result.map_or(State::Skipped, |result| State::Ended(Box::new(result)));
@@ -211,8 +205,10 @@ impl Replay {
                 Printed { stderr, ..Printed::default() },
                 Printed { stdout, ..Printed::default() },
             ];
-            let pieces = Box::new(result.spilled.chunks().chain(rest.map(Ok)));
-            self.output.push_back(Output { pieces, is_repeat: is_whole && self.replayed > 0 });
+            if !result.spilled.is_empty() || !rest.iter().all(Printed::is_empty) {
+                let pieces = Box::new(result.spilled.chunks().chain(rest.map(Ok)));
+                self.output.push_back(Output { pieces, is_repeat: is_whole && self.replayed > 0 });
+            }
         }
         if is_whole {
             self.status = Some(result.status.unwrap_or_else(|error| {
@@ -286,18 +282,12 @@ impl Replay {
             _ if executor.launcher.signal().is_some() => self.status = Some(exit(1)),
             Some(reason) if !self.has_whole => {
                 let (step, position) = (Step::whole(&self.whole).shared(), self.next_position());
-                let spec = JobSpec::new(
-                    step.job.clone(),
-                    Position { step: position.step - 1, ..position },
-                );
+                let position = Position { step: position.step - 1, ..position };
+                let spec = JobSpec::new(step.job.clone(), position);
                 self.steps.push((step, State::Waiting));
                 self.has_whole = true;
-                return Some(
-                    build.add_job(JobSpec {
-                        reason: Some(format!("handed over: {reason}")),
-                        ..spec
-                    }),
-                );
+                let reason = Some(format!("handed over: {reason}"));
+                return Some(build.add_job(JobSpec { reason, ..spec }));
             }
             _ => self.status = Some(self.close(executor)),
         }
@@ -312,10 +302,8 @@ impl Replay {
             self.say(closing);
             return exit(0);
         }
-        for step in failures.into_iter().take_while({
-            let tool = self.whole.tool;
-            move |_| tool == Tool::ClangDriver
-        }) {
+        let is_clang = self.whole.tool == Tool::ClangDriver;
+        for step in failures.into_iter().filter(|_| is_clang) {
             remove_result(&self.steps[step].0);
             let name = match self.steps[step].0.job.tool {
                 Tool::Assembler => "assembler",

@@ -10,6 +10,9 @@ use crate::driver::translate::Plan;
 use crate::execute::{self, Build, Built, Console, Executor, Frontend, JobResult};
 use crate::execute::{Mode, Position, TaskKind};
 
+/// How many commands may be planned and not ended, since each holds its jobs' words until then.
+const WINDOW: usize = 8192;
+
 /// What a command asks of an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Wait {
@@ -53,6 +56,9 @@ pub(crate) fn run<T: Send>(
     for (command, waits_for) in commands {
         let node = build.add_task(slots.len(), TaskKind::Plan);
         waits_for.iter().for_each(|(earlier, _)| build.depend(node, slots[*earlier].node));
+        if let Some(earlier) = slots.len().checked_sub(WINDOW) {
+            build.depend(node, slots[earlier].node);
+        }
         let (unplanned, jobs) = (Some(command), Vec::new());
         slots.push(Slot { node, unplanned, waits_for, replays: None, jobs, has_failed: false });
     }
@@ -88,6 +94,13 @@ impl<T> Commands<'_, T> {
             slot.has_failed |= replay.status.is_some_and(|status| !status.success());
         }
         self.has_failed |= slot.has_failed;
+        // With nothing to print, it need not be kept until the commands before it have ended.
+        if command > self.head
+            && let Some(replays) =
+                slot.replays.as_mut().filter(|it| it.iter().all(Replay::is_spent))
+        {
+            *replays = Vec::new();
+        }
         self.print(build);
     }
 

@@ -263,3 +263,15 @@ fn cmakes_dollar_signs_are_read_as_make_reads_them() {
         assert!(sandbox.braid("build").assert_failure().errors().contains("only the build tool"));
     }
 }
+
+#[test]
+fn a_failure_among_more_entries_than_are_planned_at_once_skips_only_the_rest() {
+    let sandbox = project();
+    let failing = entry(&sandbox, "a.c", "false -c a.c");
+    let others = (0..8300).map(|n| entry(&sandbox, "a.c", &format!("true -c a.c -o {n}.o")));
+    let entries = Value::from_iter([failing].into_iter().chain(others));
+    sandbox.write("compile_commands.json", entries.to_string());
+    let run = sandbox.braid("-j1 build");
+    let outcomes: Vec<_> = run.report.jobs.iter().map(|job| &*job.outcome).collect();
+    assert_eq!(outcomes, [&["failed"][..], &["skipped"; 8300]].concat());
+}
