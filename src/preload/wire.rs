@@ -39,9 +39,17 @@ pub const fn record_size(length: usize) -> usize {
     size_of::<RecordHead>() + length.next_multiple_of(8)
 }
 
-/// What a record tells of. Zero is left for a record whose writer was killed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
+macro_rules! calls {
+    ($($(#[$doc:meta])* $name:ident $(= $number:literal)?,)*) => {
+        /// What a record tells of. Zero is left for a record whose writer was killed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Call { $($(#[$doc])* $name $(= $number)?,)* }
+        #[allow(dead_code, reason = "only Braid reads records")]
+        pub const CALLS: &[Call] = &[$(Call::$name),*];
+    };
+}
+
+calls! {
     /// Opened the path for reading.
     Read = 1,
     /// Looked the path up, following links.

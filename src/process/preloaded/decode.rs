@@ -8,35 +8,9 @@ use std::path::{Path, PathBuf};
 use libc::{EACCES, EEXIST, ENOENT, ENOTDIR, EROFS, S_IFDIR, S_IFLNK, S_IFMT, S_IFREG};
 
 use super::search::Searches;
-use super::wire::{Call, RecordHead, record_size};
+use super::wire::{CALLS, Call, RecordHead, record_size};
 use crate::process::is_script;
 use crate::process::{Access, Observation, Stamp, Unobserved};
-
-const CALLS: [Call; 20] = {
-    use Call::*;
-    [
-        Read,
-        Look,
-        LookAtLink,
-        Permit,
-        Resolve,
-        List,
-        Write,
-        Update,
-        Rename,
-        MakeFolder,
-        Remove,
-        Load,
-        SearchFolder,
-        SearchCache,
-        Start,
-        Arrive,
-        Variable,
-        Clock,
-        Shell,
-        Unknown,
-    ]
-};
 
 /// Programs that read the whole environment without `getenv`. Trailing version numbers are ignored.
 const INTERPRETERS: &str =
@@ -86,7 +60,7 @@ fn take<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
     *bytes = bytes.get(record_size(path.len() + second.len())..)?;
     let (modified, changed, mode) = (modified as i64, changed as i64, mode as u32);
     Some(Record {
-        call: CALLS.into_iter().find(|known| *known as u64 == call)?,
+        call: *CALLS.iter().find(|known| **known as u64 == call)?,
         error: error as i32,
         detail: detail as u8,
         stamp: Stamp { device, inode, size, modified, changed, mode },
