@@ -3,7 +3,6 @@
 use std::fmt;
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
 
 use super::Cache;
 use super::digest::Digest;
@@ -11,51 +10,13 @@ use super::evict::Removed;
 use super::record::Record;
 use super::store::{Kind, ROOT_PREFIX, SHARDS, Store, Stored};
 
-/// The state of a cache.
-#[derive(Clone, Debug)]
-pub struct Stats {
-    dir: PathBuf,
-    size: u64,
-    max_size: u64,
-    keys: usize,
-    restored: u64,
-    stored: u64,
-    not_stored: u64,
-}
-
-/// What a check of every stored file found.
-#[derive(Clone, Copy, Debug)]
-pub struct Verified {
-    /// How many files were checked.
-    pub checked: u64,
-    /// How many of them were damaged, and so removed.
-    pub damaged: u64,
-}
-
 fn size(bytes: u64) -> impl fmt::Display {
     bytesize::ByteSize(bytes).display().si()
-}
-
-impl fmt::Display for Stats {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "folder           {}", self.dir.display())?;
-        writeln!(f, "size             {} of {}", size(self.size), size(self.max_size))?;
-        writeln!(f, "keys             {}", self.keys)?;
-        writeln!(f, "hits             {}", self.restored)?;
-        writeln!(f, "ran and stored   {}", self.stored)?;
-        write!(f, "ran, not stored  {}", self.not_stored)
-    }
 }
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "removed {} files, {}", self.files, size(self.bytes))
-    }
-}
-
-impl fmt::Display for Verified {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "checked {} files, removed {} damaged", self.checked, self.damaged)
     }
 }
 
@@ -74,23 +35,22 @@ fn is_intact(mut file: File, kind: Kind, name: Digest) -> io::Result<bool> {
 }
 
 impl Cache {
-    /// Measures the store and reads its counters.
-    pub fn stats(&self) -> Stats {
-        let (mut size, mut keys) = (0, 0);
+    /// Measures the store and reads its counters: each figure with its name.
+    pub fn stats(&self) -> [(&str, String); 6] {
+        let (mut used, mut keys) = (0, 0);
         for file in everything(&self.store) {
-            size += file.size() as u64;
+            used += file.size() as u64;
             keys += usize::from(matches!(file.name, Some((Kind::Manifest, _))));
         }
         let ledger = self.store.ledger();
-        Stats {
-            dir: self.options.dir.clone(),
-            size,
-            max_size: self.options.max_size,
-            keys,
-            restored: ledger.restored,
-            stored: ledger.stored,
-            not_stored: ledger.not_stored,
-        }
+        [
+            ("folder", self.options.dir.display().to_string()),
+            ("size", format!("{} of {}", size(used), size(self.options.max_size))),
+            ("keys", keys.to_string()),
+            ("hits", ledger.restored.to_string()),
+            ("ran and stored", ledger.stored.to_string()),
+            ("ran, not stored", ledger.not_stored.to_string()),
+        ]
     }
 
     /// Removes the least recently used files until the store is within its cap.
@@ -101,20 +61,18 @@ impl Cache {
         Ok(self.store.evict(self.store.ledger(), usize::MAX, self.options.max_size)?.0)
     }
 
-    /// Checks every file against its checksum, and removes those that fail.
-    pub fn verify(&self) -> io::Result<Verified> {
+    /// Checks every file against its checksum, removes those that fail, and says how many.
+    pub fn verify(&self) -> io::Result<String> {
         let (mut checked, mut removed) = (0, Removed::default());
         for stored in everything(&self.store) {
             let Some((kind, name)) = stored.name else { continue };
             checked += 1;
-            if !File::open(&stored.path)
-                .and_then(|file| is_intact(file, kind, name))
-                .unwrap_or(false)
-            {
+            let verdict = File::open(&stored.path).and_then(|file| is_intact(file, kind, name));
+            if !verdict.unwrap_or(false) {
                 removed.delete(&stored)?;
             }
         }
-        Ok(Verified { checked, damaged: removed.files })
+        Ok(format!("checked {checked} files, removed {} damaged", removed.files))
     }
 
     /// Removes all that any version of Braid stored in the folder, and nothing else.

@@ -2,12 +2,11 @@
 //! A build that is wholly cached then writes nothing but its results.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use foldhash::HashMap;
 
 use super::digest::Digest;
-use super::stat_cache::StatCache;
 use crate::model::job::{File, Job};
 use crate::process::Launcher;
 
@@ -18,8 +17,6 @@ const BUDGET: u64 = 128 << 20;
 struct Held {
     files: HashMap<PathBuf, (Digest, Vec<u8>)>,
     size: u64,
-    /// The answers that each temporary rests on, whether it is in memory or not.
-    bases: HashMap<PathBuf, Vec<Arc<StatCache>>>,
 }
 
 impl Held {
@@ -48,28 +45,7 @@ impl Deferred {
     }
 
     pub fn take(&self, name: &Path) -> Option<Vec<u8>> {
-        let mut held = self.0.lock().unwrap();
-        let (bytes, _bases) = (held.take(name), held.bases.remove(name));
-        // The last use of a basis looks at files.
-        drop(held);
-        bytes
-    }
-
-    /// Notes that the job's outputs rest on the answers of its `own` hit and on those behind its temporary inputs.
-    pub fn note_bases(&self, job: &Job, own: Option<Arc<StatCache>>) {
-        let mut bases = Vec::from_iter(own);
-        for input in job.inputs.iter().filter(|input| input.is_temp()) {
-            bases.extend(
-                self.0.lock().unwrap().bases.get(input.name()).into_iter().flatten().cloned(),
-            );
-        }
-        bases.dedup_by(|one, other| Arc::ptr_eq(one, other));
-        for stats in &bases {
-            stats.note_restored(job.named_outputs().map(|name| job.cwd.join(name)));
-        }
-        if let Some(File::Temp(name)) = job.outputs.first().filter(|_| !bases.is_empty()) {
-            self.0.lock().unwrap().bases.insert(name.clone(), bases);
-        }
+        self.0.lock().unwrap().take(name)
     }
 
     pub fn digest(&self, file: &File) -> Option<Digest> {

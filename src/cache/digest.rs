@@ -44,7 +44,7 @@ pub(crate) struct Fields(Vec<u8>);
 impl Fields {
     /// `purpose` keeps apart digests that are made for different ends.
     pub fn new(purpose: &str) -> Self {
-        let mut fields = Self(Vec::new());
+        let mut fields = Self(Vec::with_capacity(1024));
         fields.bytes(purpose);
         fields
     }

@@ -3,6 +3,7 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::ToolRules;
 use super::check::check;
 use super::digest::Digest;
 use super::facts::Facts;
@@ -37,7 +38,7 @@ impl Entry {
         mut facts: Facts,
         outputs: Vec<Output>,
         printed: &Printed,
-        display_variables: &[&str],
+        rules: &dyn ToolRules,
         cx: &Launcher,
     ) -> Self {
         let has_side = outputs.iter().any(|output| output.side_path().is_some());
@@ -45,7 +46,7 @@ impl Entry {
         let is_named = has_side || streams.iter().any(|text| key::mentions_output(job, text));
         // A side output may be a report, such as a link map.
         if !has_side && printed.is_empty() {
-            for name in display_variables {
+            for name in rules.display_variables() {
                 facts.variables.remove(name.as_bytes().as_bstr());
             }
         }

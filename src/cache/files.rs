@@ -171,10 +171,8 @@ impl Files {
     pub(super) fn noted(&self, stamp: &Stamp) -> Option<Digest> {
         self.remembered(stamp).or_else(|| {
             let digest = self.store.note(note_name(stamp))?;
-            self.summaries
-                .write()
-                .unwrap()
-                .insert(*stamp, Summary { digest, compares_times: None });
+            let summary = Summary { digest, compares_times: None };
+            self.summaries.write().unwrap().insert(*stamp, summary);
             Some(digest)
         })
     }

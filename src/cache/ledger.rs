@@ -1,6 +1,7 @@
 //! The running totals that all builds share: counters, and how much each shard holds.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -30,10 +31,6 @@ impl Ledger {
         &mut self.sizes[shard]
     }
 
-    pub fn grow(&mut self, shard: usize, bytes: i64) {
-        *self.size_of(shard) += bytes;
-    }
-
     pub fn size(&self) -> i64 {
         self.sizes.iter().sum()
     }
@@ -43,7 +40,7 @@ impl Ledger {
         self.stored += changes.stored;
         self.not_stored += changes.not_stored;
         for (shard, bytes) in changes.sizes.iter().enumerate() {
-            self.grow(shard, *bytes);
+            *self.size_of(shard) += bytes;
         }
     }
 
@@ -64,13 +61,13 @@ impl Store {
     }
 
     pub(super) fn ledger(&self) -> Ledger {
-        std::fs::File::open(self.ledger_path()).ok().and_then(read).unwrap_or_default()
+        File::open(self.ledger_path()).ok().and_then(read).unwrap_or_default()
     }
 
     /// Changes the ledger under its lock and returns it. Gives up rather than wait long, since
     /// the holder may be a stopped process.
     pub(super) fn update_ledger(&self, change: impl FnOnce(&mut Ledger)) -> io::Result<Ledger> {
-        let file = open_in_place(&self.ledger_path())?;
+        let file = open_in_place(&self.ledger_path(), File::options().read(true))?;
         let mut patience = 200;
         while let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
             patience -= 1;

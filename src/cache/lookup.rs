@@ -1,5 +1,6 @@
 //! Finds and restores a job's result, or works out why there is none.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use super::check::check;
@@ -17,7 +18,7 @@ use super::{Cache, Footprint, NotStored, outputs};
 use crate::model::Caching;
 use crate::model::job::Job;
 use crate::model::outcome::{Cost, Printed};
-use crate::model::paths::bytes_of;
+use crate::model::paths::{as_path, bytes_of};
 use crate::process::{Launcher, Stamp};
 
 /// About what it costs to write a manifest again, in the microseconds of `View::effort`.
@@ -58,7 +59,14 @@ pub(super) struct Keys {
 impl Hit {
     /// What the result rests on, for [`Cache::store_combined`].
     pub fn footprint(&self) -> Footprint {
-        Footprint::of(&self.entry)
+        let side = self.entry.outputs.iter().filter(|output| output.side_path().is_some());
+        Footprint { facts: self.entry.facts.clone(), side: side.cloned().collect() }
+    }
+
+    /// The variables that the tool read and found set.
+    pub fn variables(&self) -> Vec<OsString> {
+        let set = self.entry.facts.variables.iter().filter(|(_, value)| value.is_some());
+        set.map(|(name, _)| as_path(name).into()).collect()
     }
 }
 
@@ -153,15 +161,13 @@ impl Cache {
         if job.cache.caching == Caching::Result {
             self.store.count(|ledger| ledger.restored += 1);
         }
-        self.deferred.note_bases(job, Some(hit.stats).filter(|_| self.options.backdates));
+        self.bases.note(job, Some(hit.stats).filter(|_| self.options.backdates));
         Ok(printed)
     }
 
     /// Turns a hit that the caller cannot use into a miss.
     pub fn decline(&self, job: &Job, hit: Hit, reason: &str, cx: &Launcher) -> Box<Miss> {
-        let mut miss = self.miss(job, Ok(hit.keys), None, cx);
-        reason.clone_into(&mut miss.reason);
-        miss
+        Box::new(Miss { reason: reason.to_owned(), ..*self.miss(job, Ok(hit.keys), None, cx) })
     }
 
     fn miss(
@@ -202,8 +208,7 @@ impl Cache {
                 }
             }
         };
-        let old_outputs =
-            job.named_outputs().filter_map(|name| stat(&job.cwd.join(name))).collect();
+        let old_outputs = job.output_paths().filter_map(|path| stat(&path)).collect();
         Box::new(Miss { reason, past: last.map(|last| last.cost), keys, old_outputs })
     }
 

@@ -6,6 +6,7 @@
 //! fault ends as a miss, or as a result that is not stored.
 
 mod admin;
+mod bases;
 mod check;
 mod deferred;
 mod digest;
@@ -42,10 +43,12 @@ pub use entry::SCRATCH;
 pub use facts::relevant_variables;
 pub use key::work_digest;
 pub use lookup::{Hit, Miss};
+pub use outputs::is_like_new;
 pub use refusal::NotStored;
 pub use relocate::{PortableEntry, Rejection};
 pub use rules::{Preview, ToolRules};
 pub use save::Footprint;
+pub use store::open_in_place;
 
 /// Where the cache is and how it works.
 #[derive(Clone)]
@@ -70,6 +73,7 @@ pub struct Cache {
     store: Arc<store::Store>,
     files: files::Files,
     deferred: deferred::Deferred,
+    bases: bases::Bases,
 }
 
 impl Cache {
@@ -77,7 +81,7 @@ impl Cache {
     pub fn new(options: Options) -> Self {
         let store = Arc::new(store::Store::new(&options.dir, options.max_size));
         let files = files::Files::new(store.clone(), options.rules);
-        Self { options, files, store, deferred: Default::default() }
+        Self { options, files, store, deferred: Default::default(), bases: Default::default() }
     }
 
     /// Makes later lookups look at every file again, because any may have been written.
@@ -87,6 +91,7 @@ impl Cache {
 
     /// Lets go of a temporary that no job will read again. Says whether it was only in memory.
     pub fn release(&self, temporary: &Path) -> bool {
+        self.bases.release(temporary);
         self.deferred.take(temporary).is_some()
     }
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ use crate::process::{Launcher, Stamp};
 
 /// A smaller file lies in its entry, which saves making and opening a second one.
 const INLINE: u64 = 64 << 10;
+/// From this size on, a file is copied while it is hashed, though the store may prove to have it.
+const HUGE: u64 = 32 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Output {
@@ -96,21 +99,42 @@ fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
 }
 
+/// Whether a file is as a new one would be. Tools differ in whether they write through a file or
+/// replace it, which comes to the same only for such a one.
+pub fn is_like_new(file: &Metadata, invocation: &Invocation) -> bool {
+    file.is_file()
+        && (file.nlink(), file.uid()) == (1, invocation.user)
+        && file.mode() & 0o7777 == mode(is_executable(file)) & !invocation.umask
+}
+
+/// Puts the open `file` at `path` in the store, unless its bytes are there already.
+fn capture_blob(path: &Path, file: &File, size: u64, store: &Store) -> io::Result<Digest> {
+    let copy = |near| {
+        let mut partial = store.partial(near)?;
+        io::copy(&mut File::open(path)?, partial.as_file_mut()).map(|_| partial)
+    };
+    thread::scope(|scope| {
+        let begin = || thread::Builder::new().spawn_scoped(scope, || copy(Digest::default())).ok();
+        let begun = (size >= HUGE).then(begin).flatten();
+        let digest = Digest::of_stream(file, size)?;
+        if store.open(Kind::Blob, digest).is_err() {
+            let copied = begun.and_then(|thread| thread.join().ok());
+            store.keep(copied.unwrap_or_else(|| copy(digest))?, Kind::Blob, digest)?;
+        }
+        Ok(digest)
+    })
+}
+
 fn capture_file(path: &Path, name: &Path, store: &Store) -> Result<Effect, NotStored> {
     let odd = || NotStored::OddOutput(shown(name));
     let metadata = fs::symlink_metadata(path).ok().filter(Metadata::is_file).ok_or_else(odd)?;
-    let (mut file, size) = (File::open(path).map_err(|_| odd())?, metadata.len());
+    let (file, size) = (File::open(path).map_err(|_| odd())?, metadata.len());
     let body = if size <= INLINE {
         Body::Inline(read_sized(&file, size).map_err(|_| odd())?.into())
     } else if size > store.max_size / 2 {
         return Err(NotStored::TooLarge);
     } else {
-        let digest = Digest::of_stream(&file, size).map_err(|_| odd())?;
-        if store.open(Kind::Blob, digest).is_err() {
-            file.rewind()?;
-            store.put(Kind::Blob, digest, |blob| io::copy(&mut file, blob).map(drop))?;
-        }
-        Body::Blob { digest, size }
+        Body::Blob { digest: capture_blob(path, &file, size, store)?, size }
     };
     if Stamp::of(&file.metadata()?) != Stamp::of(&metadata) {
         return Err(NotStored::Changed(shown(name)));
@@ -184,13 +208,9 @@ pub(super) fn restore(
             locate(job, &output.location, cx).ok_or("its stored result is damaged")?;
         let existing = fs::symlink_metadata(&path).ok();
         if let (Effect::File { executable, .. }, Some(old)) = (&output.effect, &existing) {
-            // Tools differ in whether they write through a file or replace it, which comes to the
-            // same only for one that is as a new one would be.
-            let Invocation { umask, user, .. } = cx.invocation;
-            let is_like_new = old.is_file()
-                && (old.nlink(), old.uid()) == (1, user)
-                && old.mode() & 0o7777 == mode(*executable) & !umask;
-            if !is_like_new || rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
+            let is_same_kind =
+                is_executable(old) == *executable && is_like_new(old, &cx.invocation);
+            if !is_same_kind || rustix::fs::access(&path, rustix::fs::Access::WRITE_OK).is_err() {
                 return Err(format!("{} is not a plain writable file", shown(name)));
             }
         }

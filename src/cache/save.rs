@@ -30,11 +30,6 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub(super) fn of(entry: &Entry) -> Self {
-        let side = entry.outputs.iter().filter(|output| output.side_path().is_some());
-        Self { facts: entry.facts.clone(), side: side.cloned().collect() }
-    }
-
     /// The paths of the side outputs, from the job's folder.
     pub fn side_outputs(&self) -> impl Iterator<Item = &Path> {
         self.side.iter().filter_map(Output::side_path).map(|path| as_path(path))
@@ -106,14 +101,7 @@ impl Cache {
             if output_stamps(job) != left {
                 return Err(NotStored::Changed("its output".to_owned()));
             }
-            let entry = Entry::new(
-                job,
-                facts,
-                outputs,
-                printed,
-                self.options.rules.display_variables(),
-                cx,
-            );
+            let entry = Entry::new(job, facts, outputs, printed, self.options.rules, cx);
             let record = Record::new(keys.key.digest, &entry).ok_or(NotStored::TooLarge)?;
             self.store.prepend(keys.key.digest, &record, None)?;
             self.note_checkout(keys.key.digest, keys.shared.as_ref());
@@ -126,7 +114,7 @@ impl Cache {
                 }
                 _ => self.forget_stamps(),
             }
-            self.deferred.note_bases(job, None);
+            self.bases.note(job, None);
             let key = keys.ok().map(|keys| &keys.key);
             let history = History::new(job, key, cost, stored.as_ref().err());
             self.store.set_note(key::identity(job), &history);
@@ -137,7 +125,7 @@ impl Cache {
     /// Makes later lookups see that `job` has written `outputs` and its declared outputs, in place
     /// of the files with the stamps `replaced`.
     pub(super) fn note_written(&self, job: &Job, outputs: &[Output], replaced: &[Stamp]) {
-        let paths: Vec<PathBuf> = job.named_outputs().map(|name| job.cwd.join(name)).collect();
+        let paths: Vec<PathBuf> = job.output_paths().collect();
         if outputs.iter().any(|output| output.side_path().is_some()) {
             self.forget_stamps();
         } else if !paths.is_empty() {
@@ -204,7 +192,7 @@ impl Cache {
 /// Taken as soon as the tool has ended and again once its outputs are stored, they show whether
 /// another process has written there in between.
 fn output_stamps(job: &Job) -> Vec<Option<Stamp>> {
-    job.named_outputs().map(|name| stat(&job.cwd.join(name))).collect()
+    job.output_paths().map(|path| stat(&path)).collect()
 }
 
 /// Checks that the tool wrote each output. An option can keep it from that, and a file from before

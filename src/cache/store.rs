@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 
 use super::digest::Digest;
 use super::ledger::Ledger;
@@ -80,10 +81,9 @@ fn in_folder<T>(folder: &Path, create: impl Fn() -> io::Result<T>) -> io::Result
     }
 }
 
-/// Opens a file of the store for changing in place, and makes it if need be.
-pub(super) fn open_in_place(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+/// Opens a private file for changing in place, and makes it and its folder if need be.
+pub fn open_in_place(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
     in_folder(path.parent().unwrap_or(path), || options.open(path))
 }
 
@@ -134,14 +134,24 @@ impl Store {
         name: Digest,
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
+        let mut partial = self.partial(name)?;
+        fill(partial.as_file_mut())?;
+        self.keep(partial, kind, name)
+    }
+
+    /// A file to fill and then [`Self::keep`], in the shard of `near`.
+    pub fn partial(&self, near: Digest) -> io::Result<NamedTempFile> {
+        let folder = self.shard(near.0[0].into());
+        in_folder(&folder, || NamedTempFile::with_prefix_in(TEMP_PREFIX, &folder))
+    }
+
+    pub fn keep(&self, mut partial: NamedTempFile, kind: Kind, name: Digest) -> io::Result<()> {
         let (path, shard) = (self.path(kind, name), name.0[0].into());
-        let folder = self.shard(shard);
-        let create = || tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(&folder);
-        let mut temp = in_folder(&folder, create)?;
-        fill(temp.as_file_mut())?;
         let replaced = fs::symlink_metadata(&path).map_or(0, |old| old.len());
-        let length = temp.persist(path)?.stream_position()?;
-        self.count(|ledger| ledger.grow(shard, footprint(length) - footprint(replaced)));
+        in_folder(&self.shard(shard), || fs::rename(&partial, &path))?;
+        partial.disable_cleanup(true);
+        let growth = footprint(partial.stream_position()?) - footprint(replaced);
+        self.count(|ledger| *ledger.size_of(shard) += growth);
         Ok(())
     }
 
@@ -181,13 +191,14 @@ impl Store {
     pub fn set_note(&self, name: Digest, value: &impl Serialize) {
         let write = || {
             let record = Record::new(name, value)?;
-            let mut file = open_in_place(&self.path(Kind::Note, name)).ok()?;
+            let mut file =
+                open_in_place(&self.path(Kind::Note, name), &mut File::options()).ok()?;
             let before = footprint(file.metadata().ok()?.len());
             file.write_all(record.as_bytes()).ok()?;
             Some(footprint(record.as_bytes().len() as u64) - before)
         };
         if let Some(growth @ 1..) = write() {
-            self.count(|ledger| ledger.grow(name.0[0].into(), growth));
+            self.count(|ledger| *ledger.size_of(name.0[0].into()) += growth);
         }
     }
 
@@ -205,11 +216,7 @@ impl Store {
             let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
             Some(Stored { path: entry.path(), name, metadata })
         };
-        fs::read_dir(self.shard(shard))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(describe)
-            .collect()
+        let entries = fs::read_dir(self.shard(shard)).into_iter().flatten().flatten();
+        entries.filter_map(describe).collect()
     }
 }

@@ -1,11 +1,12 @@
 //! Finds the real compiler behind a name, past Braid's own links and other caches' links.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
 
 use crate::driver::HandOver;
 use crate::model::Environment;

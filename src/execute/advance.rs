@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::shortcut::{self, RewrittenJobs};
 use super::{Executor, JobResult, verify};
-use crate::cache::{Cache, Hit, Miss};
+use crate::cache::{Cache, Hit, Miss, NotStored};
 use crate::model::job::Job;
 use crate::model::outcome::Outcome;
 use crate::model::{Caching, Sharing, Warmth};
@@ -57,17 +57,28 @@ pub(super) fn advance(
     let cache = if options.is_memoised { executor.memo() } else { executor.cache.as_ref() };
     let is_verified =
         executor.settings.verify && !options.is_stand_in && job.cache.caching == Caching::Result;
+    let is_question = job.cache.caching == Caching::Answer;
     let conclude = |result| {
         if is_verified { Continue(Stage::Verify(Box::new(result))) } else { Break(result) }
     };
     let restore = |cache: &Cache, hit: Hit, outcome| {
         let footprint = (options.is_stand_in || is_verified).then(|| hit.footprint());
-        let mut result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
-        result.footprint = footprint.map_or(result.footprint, Ok);
-        Ok::<_, Box<Miss>>(result)
+        let variables = if is_question { hit.variables() } else { Vec::new() };
+        let result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
+        let footprint = footprint.map_or(result.footprint, Ok);
+        Ok::<_, Box<Miss>>(JobResult { footprint, variables, ..result })
     };
     let publish =
         |miss: &Miss| remote.zip(cache).map(|(remote, cache)| remote.publish(cache, job, miss, cx));
+    let note_stored =
+        |result: &mut JobResult, stored: Result<_, NotStored>, miss: Option<&Miss>| {
+            match (&stored, miss) {
+                (Ok(_), Some(miss)) => _ = publish(miss),
+                (Err(why), Some(_)) => result.not_stored = Some(why.to_string()),
+                (_, None) => {}
+            }
+            result.footprint = stored;
+        };
     let run_after = |miss| Continue(Stage::Run(Some(miss)));
 
     match (stage, cache, remote) {
@@ -109,66 +120,53 @@ pub(super) fn advance(
             | Stage::Dispatch(miss, _),
             ..,
         ) => run_after(miss),
-        (Stage::Run(miss), ..) => {
-            let reruns = options
-                .reruns
-                .iter()
-                .map(|earlier| afresh(executor, earlier, "a later job needs it"));
-            if let Some(failure) = reruns.into_iter().find(|it| it.outcome == Outcome::Failed) {
-                return Break(failure);
+        (Stage::Run(mut miss), ..) => {
+            for earlier in &options.reruns {
+                let result = afresh(executor, earlier, "a later job needs it");
+                if result.outcome == Outcome::Failed {
+                    return Break(result);
+                }
             }
-            // The reruns have changed its inputs.
-            let miss = if options.reruns.is_empty() {
-                miss
-            } else {
-                miss.and_then(|it| decline(executor, job, &it.reason))
-            };
-            let observe = job.cache.caching == Caching::Facts
+            if !options.reruns.is_empty() {
+                // The reruns have changed its inputs.
+                miss = miss.and_then(|it| decline(executor, job, &it.reason));
+            }
+            let wants_facts = job.cache.caching == Caching::Facts;
+            let observe = wants_facts
+                || is_question && executor.settings.observe
                 || miss.as_ref().is_some_and(|it| it.is_observed());
             let finished = cx.run(job, Start { warm: options.warm, observe, piped: false });
             let was_warm = finished.as_ref().is_ok_and(|finished| finished.warm);
             let success = finished.as_ref().ok().filter(|finished| finished.status.success());
             let footprint = cache.zip(success).and_then(|(cache, finished)| match &miss {
-                Some(miss) => {
-                    Some(cache.store(job, miss, finished, cx).inspect(|_| _ = publish(miss)))
-                }
-                None => observe.then(|| cache.footprint(job, finished, cx)),
+                Some(miss) => Some(cache.store(job, miss, finished, cx)),
+                None => wants_facts.then(|| cache.footprint(job, finished, cx)),
             });
-            if footprint.is_none() && job.cache.caching != Caching::Answer {
-                cache.inspect(|cache| cache.forget_stamps());
-            }
             let mut result = JobResult::of_run(finished);
-            result.footprint = footprint
-                .inspect(|it| {
-                    result.not_stored =
-                        miss.as_ref().and(it.as_ref().err()).map(ToString::to_string)
-                })
-                .unwrap_or(result.footprint);
+            match footprint {
+                Some(footprint) => note_stored(&mut result, footprint, miss.as_deref()),
+                None if is_question => {}
+                None => cache.into_iter().for_each(Cache::forget_stamps),
+            }
             result.reason = miss.map(|miss| miss.reason);
             // A job that could not be stored may not bear being run twice.
             if was_warm && result.footprint.is_ok() { conclude(result) } else { Break(result) }
         }
         (Stage::Commit(mut miss, stand_ins), ..) => match shortcut::commit(job, *stand_ins, cx) {
-            Ok((mut result, parts)) if result.outcome != Outcome::Failed => {
-                if let Some((cache, miss)) = cache.zip(miss.as_deref()) {
-                    result.footprint =
-                        cache.store_combined(job, miss, &parts, (&result.printed, result.cost), cx);
-                    result.not_stored = result
-                        .footprint
-                        .as_ref()
-                        .map(|_| publish(miss))
-                        .err()
-                        .map(ToString::to_string);
+            Ok((mut result, parts)) => {
+                if result.outcome == Outcome::Failed {
+                    cache.into_iter().for_each(Cache::forget_stamps);
+                } else if let Some((cache, miss)) = cache.zip(miss.as_deref()) {
+                    let said = (&result.printed, result.cost);
+                    let stored = cache.store_combined(job, miss, &parts, said, cx);
+                    note_stored(&mut result, stored, Some(miss));
                 }
                 conclude(result)
             }
-            Ok((failure, _)) => {
-                cache.inspect(|cache| cache.forget_stamps());
-                conclude(failure)
-            }
             Err(refusal) => {
-                miss.iter_mut()
-                    .for_each(|miss| miss.reason += &format!("; compiled plainly: {refusal}"));
+                if let Some(miss) = &mut miss {
+                    miss.reason += &format!("; compiled plainly: {refusal}");
+                }
                 Continue(Stage::Run(miss))
             }
         },

@@ -260,11 +260,9 @@ impl<'a> Build<'a> {
             if *readers == 0 {
                 self.readers.remove(name);
                 let is_on_disk = !cache.as_ref().is_some_and(|cache| cache.release(name));
-                launcher
-                    .scratch
-                    .existing()
-                    .filter(|_| is_on_disk)
-                    .map(|it| std::fs::remove_file(it.join(name)));
+                if let Some(folder) = launcher.scratch.existing().filter(|_| is_on_disk) {
+                    let _ = std::fs::remove_file(folder.join(name));
+                }
             }
         }
         node

@@ -192,11 +192,8 @@ impl<F: Frontend> Coordinator<'_, F> {
             if self.waits_for_same_work(id, miss.as_deref()) {
                 return None;
             }
-            let is_remote = queue
-                == self
-                    .build
-                    .queues
-                    .get(&mut self.build.schedule, Activity::Run { remotely: true });
+            let Build { queues, schedule, .. } = &mut self.build;
+            let is_remote = queue == queues.get(schedule, Activity::Run { remotely: true });
             let is_stored =
                 !is_remote && !is_memoised && miss.as_ref().is_some_and(|it| it.is_observed());
             if let Some(shortcut) = is_stored.then(|| self.shortcut(id, miss.as_deref())).flatten()
@@ -205,13 +202,13 @@ impl<F: Frontend> Coordinator<'_, F> {
                 return None;
             }
             let node = self.build.job(id);
-            let (record, reruns) = (node.record, node.spec.reruns.clone());
+            let (record, position, reruns) =
+                (node.record, node.spec.position, node.spec.reruns.clone());
             node.is_plain = true;
             if reruns.iter().any(|(earlier, _)| self.build.outcome(*earlier) != Outcome::Ran) {
                 options.reruns = reruns.into_iter().map(|(_, job)| job).collect();
             }
-            if let Err(reason) = self.frontend.job_starting(self.build.job(id).spec.position, &job)
-            {
+            if let Err(reason) = self.frontend.job_starting(position, &job) {
                 self.end(id, Err(reason));
                 return None;
             }
@@ -278,29 +275,18 @@ impl<F: Frontend> Coordinator<'_, F> {
             let (_, shown) = &mut self.build.records[own];
             shown.after.extend(earlier.iter().filter(|_| index == 0));
             // Users know the outputs by the names that they get in the end.
-            let name = |file| {
-                shortcut
-                    .outputs()
-                    .iter()
-                    .position(|it| it == file)
-                    .map_or(file, |at| &spec.job.outputs[at])
-            };
+            let place = |file| shortcut.outputs().iter().position(|it| it == file);
+            let name = |file| place(file).map_or(file, |at| &spec.job.outputs[at]);
             let outputs = job.outputs.iter().map(|file| name(file).name().to_owned()).collect();
-            *shown = JobRecord {
-                outputs,
-                after: std::mem::take(&mut shown.after),
-                estimate: shown.estimate,
-                ..JobRecord::of(job)
-            };
+            let (after, estimate) = (std::mem::take(&mut shown.after), shown.estimate);
+            *shown = JobRecord { outputs, after, estimate, ..JobRecord::of(job) };
             needs = vec![part];
         }
         let temporaries = self.build.retain(jobs.iter().flat_map(|job| &job.outputs));
         self.build.job(id).reads.extend(temporaries);
         needs.into_iter().for_each(|last| self.build.depend(id, last));
-        self.build.enqueue(
-            id,
-            Stage::Commit(miss, Box::new(RewrittenJobs { shortcut, results: Vec::new() })),
-        );
+        let stand_ins = Box::new(RewrittenJobs { shortcut, results: Vec::new() });
+        self.build.enqueue(id, Stage::Commit(miss, stand_ins));
     }
 
     /// Ends a job with its result, or with the reason for skipping it.
@@ -321,21 +307,16 @@ impl<F: Frontend> Coordinator<'_, F> {
                 (record.outcome, record.reason) = (Outcome::Skipped, Some((*reason).to_owned()))
             }
         }
-        match node.principal {
-            Some(principal) => {
-                let principal = self.build.job(principal);
-                if let Some(Stage::Commit(_, stand_ins)) = &mut principal.stage {
-                    stand_ins.results.extend(result);
-                }
-                if principal.record != node.record {
-                    self.frontend.console().ended(node.record, &self.build.records[node.record].1);
-                }
-            }
-            None => {
-                self.frontend.console().ended(node.record, &self.build.records[node.record].1);
-                self.build.tools.ended(&node.spec.job);
-                self.frontend.job_ended(&mut self.build, node.spec.position, result.ok());
-            }
+        let principal = node.principal.map(|principal| self.build.job(principal).record);
+        if principal != Some(node.record) {
+            self.frontend.console().ended(node.record, &self.build.records[node.record].1);
+        }
+        let Some(principal) = node.principal else {
+            self.build.tools.ended(&node.spec.job);
+            return self.frontend.job_ended(&mut self.build, node.spec.position, result.ok());
+        };
+        if let Some(Stage::Commit(_, stand_ins)) = &mut self.build.job(principal).stage {
+            stand_ins.results.extend(result);
         }
     }
 }
@@ -376,10 +357,8 @@ impl<F: Frontend> braid_graph::Coordinator for Coordinator<'_, F> {
                     Continue(stage) => {
                         if matches!(stage, Stage::Run(_)) && node.principal.is_none() {
                             if is_plain {
-                                *record = JobRecord {
-                                    after: std::mem::take(&mut record.after),
-                                    ..JobRecord::of(&job)
-                                };
+                                let after = std::mem::take(&mut record.after);
+                                *record = JobRecord { after, ..JobRecord::of(&job) };
                             } else {
                                 self.build.tools.missed(&job);
                             }

@@ -1,5 +1,6 @@
 //! What came of one job, as a worker reports it.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitStatus;
 
@@ -17,6 +18,8 @@ pub(crate) struct JobResult {
     pub outcome: Outcome,
     /// Whether its tool was stopped from reading something that can be read only once.
     pub opened_stream: bool,
+    /// For a question: the variables that its tool is known to have read. Unset ones may be missing.
+    pub variables: Vec<OsString>,
     pub(super) reason: Option<String>,
     pub(super) not_stored: Option<String>,
     pub(super) cost: Cost,
@@ -34,6 +37,7 @@ impl JobResult {
             spilled: Spilled::default(),
             outcome,
             opened_stream: false,
+            variables: Vec::new(),
             reason: None,
             not_stored: None,
             cost: Cost::default(),
@@ -47,13 +51,9 @@ impl JobResult {
             Ok(Finished { status, printed, spilled, cost, observed, .. }) => {
                 let outcome = if status.success() { Outcome::Ran } else { Outcome::Failed };
                 let opened_stream = matches!(observed, Err(Unobserved::OpenedStream));
-                Self {
-                    status: Ok(status),
-                    spilled,
-                    cost,
-                    opened_stream,
-                    ..Self::new(outcome, printed)
-                }
+                let variables = observed.map(|seen| seen.variables).unwrap_or_default();
+                let rest = Self::new(outcome, printed);
+                Self { status: Ok(status), spilled, cost, opened_stream, variables, ..rest }
             }
             Err(error) => {
                 Self { status: Err(error), ..Self::new(Outcome::Failed, Printed::default()) }

@@ -1,13 +1,13 @@
 //! `--verify`: holds a result that came the quick way against that of the plain job.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use bstr::ByteSlice;
 
 use super::{Executor, JobResult};
-use crate::cache::Digest;
+use crate::cache::{Digest, is_like_new};
 use crate::model::job::Job;
 use crate::model::outcome::Outcome;
 use crate::model::paths::{bytes_of, shown};
@@ -52,6 +52,16 @@ fn snapshot(job: &Job, result: &JobResult, executor: &Executor) -> Snapshot {
     files.chain(printed.map(|(name, bytes)| (name.to_owned(), Some(Digest::of(bytes))))).collect()
 }
 
+/// Keeps a file from passing for the plain job's. One whose mode, owner or links a tool would keep
+/// by writing through it is only emptied.
+fn clear(path: &Path, cx: &Launcher) -> io::Result<()> {
+    if is_like_new(&path.symlink_metadata()?, &cx.invocation) {
+        fs::remove_file(path)
+    } else {
+        fs::write(path, "")
+    }
+}
+
 /// Runs the `plain` job in place of the one that gave `claimed`, and gives its result.
 pub(super) fn compare(
     job: &Job,
@@ -62,7 +72,7 @@ pub(super) fn compare(
     let cx = &executor.launcher;
     let replace = |earlier: &JobResult| {
         let before = snapshot(job, earlier, executor);
-        files(job, earlier, cx).into_iter().for_each(|(_, path)| drop(fs::remove_file(path)));
+        files(job, earlier, cx).iter().for_each(|(_, path)| drop(clear(path, cx)));
         let result = plain();
         (before, snapshot(job, &result, executor), result)
     };

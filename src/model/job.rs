@@ -271,4 +271,9 @@ impl Job {
     pub fn named_outputs(&self) -> impl Iterator<Item = &Path> {
         self.outputs.iter().filter(|output| !output.is_temp()).map(File::name)
     }
+
+    /// The same as absolute paths.
+    pub(crate) fn output_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.named_outputs().map(|name| self.cwd.join(name))
+    }
 }

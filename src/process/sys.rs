@@ -83,6 +83,15 @@ pub(super) fn keep_children() {
     }
 }
 
+/// Has the heap grow in large steps. glibc otherwise asks the kernel for each page of a thread's.
+pub(crate) fn pad_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only sets a number that the allocator reads.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 4 << 20);
+    }
+}
+
 /// Whether this process was started with `signal` ignored.
 pub(crate) fn is_ignored(signal: i32) -> bool {
     // SAFETY: zero is a valid `sigaction`, and a null new action only asks for the current one.

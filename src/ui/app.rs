@@ -31,6 +31,7 @@ type Outcome = Result<ExitCode, Box<dyn Error>>;
 
 /// Runs as ninja on the process's own arguments.
 pub fn ninja() -> ExitCode {
+    process::pad_heap();
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     // A server's workers are sent whichever program is running.
     if words.first().is_some_and(|first| first == worker::OPTION) {
@@ -42,6 +43,7 @@ pub fn ninja() -> ExitCode {
 
 /// Runs Braid on the process's own arguments.
 pub fn main() -> ExitCode {
+    process::pad_heap();
     run().unwrap_or_else(|error| {
         say(format_args!("error: {error}"));
         ExitCode::from(2)

@@ -24,14 +24,12 @@ pub(super) fn cache(
     let cache = engine.driver.executor.cache.as_ref().ok_or(NO_FOLDER)?;
     let text = match task {
         CacheTask::Stats => {
-            format!(
-                "{}\njournal          {}",
-                cache.stats(),
-                ByteSize(journal.size()).display().si()
-            )
+            let journal = ("journal", ByteSize(journal.size()).display().si().to_string());
+            let figures = cache.stats().into_iter().chain([journal]);
+            figures.map(|(name, value)| format!("{name:17}{value}")).collect::<Vec<_>>().join("\n")
         }
         CacheTask::Trim => cache.trim()?.to_string(),
-        CacheTask::Verify => cache.verify()?.to_string(),
+        CacheTask::Verify => cache.verify()?,
         CacheTask::Clear => {
             journal.clear()?;
             cache.clear()?.to_string()

@@ -110,6 +110,19 @@ fn tools_that_append_to_one_file_run_in_turn() {
 }
 
 #[test]
+fn a_driver_that_reads_an_unknown_variable_gets_the_command() {
+    let mut sandbox = project();
+    sandbox.set("UNREAD", "1");
+    sandbox.set("CPATH", "out");
+    sandbox.same("clang-19 -c a.c main.c");
+    // LLVM reads this one at every start, only to keep some functions from being optimised away.
+    sandbox.set("LLVM_IGNORED_ENV_VAR", "1");
+    for _ in ["asked", "cached"] {
+        handed_over(&sandbox, "clang-22 -c a.c main.c", "driver-does-work");
+    }
+}
+
+#[test]
 fn an_assembler_that_could_name_its_input_gets_the_pipe() {
     let sandbox = project();
     for option in ["-Wa,-adhln=list", "-Wa,--MD,deps", "-Wa,--gdwarf-5"] {

@@ -133,3 +133,18 @@ fn a_compile_error_and_a_link_map_are_no_differences() {
     let oracle = sandbox.failing_oracle("clang-19 -O2 -c a.c");
     sandbox.braid("--verify clang-19 -O2 -c a.c").assert_same(&oracle).assert_own();
 }
+
+#[test]
+fn outputs_that_a_tool_writes_through_keep_their_modes_and_links() {
+    for compiler in COMPILERS {
+        let sandbox = project();
+        let prepare = "touch a.d kept && chmod 600 a.d && ln -s kept warn.d";
+        let line =
+            format!("{prepare} && braid --verify {compiler} -O2 -MD -c a.c warn.c main.c t.cpp");
+        let run = sandbox.sh(&line);
+        run.assert_success().assert_own();
+        assert!(compiler.contains("gcc") || verified(&run) > 0, "{:#?}", run.report);
+        let check = "test $(stat -c %a a.d) = 600 && test -L warn.d && grep -q warn.c kept";
+        sandbox.sh(check).assert_success();
+    }
+}

@@ -4,10 +4,10 @@
 mod names;
 mod print;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use braid_graph::NodeId;
+use foldhash::HashMap;
 
 use crate::driver::compiler::Family;
 use crate::driver::parse::{Args, Opt};
@@ -75,7 +75,7 @@ impl Bindings {
             integrated_as: integrated_as && toolchain.family == Family::Clang,
             integrated_cpp: !save_temps && !args.has(Opt::NoIntegratedCpp),
             embed_bitcode: args.has(Opt::EmbedBitcode),
-            bound: HashMap::new(),
+            bound: HashMap::default(),
             bindings: Vec::new(),
         };
         if toolchain.family == Family::Gcc {

@@ -24,10 +24,10 @@ pub fn split(text: &[u8]) -> Option<Vec<OsString>> {
     let mut words = Vec::new();
     let mut word = Vec::new();
     let (mut started, mut quote) = (false, None);
-    let mut bytes = text.iter().copied();
-    while let Some(byte) = bytes.next() {
+    let mut bytes = text.iter();
+    while let Some(&byte) = bytes.next() {
         match (byte, quote) {
-            (b'\\', _) => match (bytes.next()?, quote) {
+            (b'\\', _) => match (*bytes.next()?, quote) {
                 (0 | b'\n' | b'\r', _) => return None,
                 (next, None) | (next @ (b'"' | b'\\' | b'$' | b'`'), Some(b'"')) => word.push(next),
                 _ => return None,
@@ -43,7 +43,14 @@ pub fn split(text: &[u8]) -> Option<Vec<OsString>> {
                 }
                 continue;
             }
-            _ => word.push(byte),
+            _ => {
+                let is_plain = |byte: &&u8| !matches!(**byte, 0..=b' ' | b'"' | b'\'' | b'\\');
+                let (plain, rest) =
+                    bytes.as_slice().split_at(bytes.clone().take_while(is_plain).count());
+                word.push(byte);
+                word.extend_from_slice(plain);
+                bytes = rest.iter();
+            }
         }
         started = true;
     }

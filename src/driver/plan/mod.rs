@@ -8,6 +8,7 @@ mod screen;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
@@ -74,6 +75,8 @@ pub(crate) fn without_launchers(command: &Command) -> (&OsStr, &[OsString]) {
 pub(crate) struct Driver {
     pub executor: Executor,
     compilers: Compilers,
+    /// Why the surroundings rule every command out, if they do.
+    surroundings: OnceLock<Result<(), HandOver>>,
     /// How many commands have been planned.
     commands: AtomicUsize,
 }
@@ -83,7 +86,8 @@ impl Driver {
     pub fn new(settings: Settings, invocation: Invocation) -> Self {
         let launcher = Launcher::new(invocation, settings.warm, settings.jobs);
         let executor = Executor::new(settings, launcher, &CompilerRules, rewrite::shortcut);
-        Self { executor, compilers: Compilers::default(), commands: AtomicUsize::new(0) }
+        let (compilers, surroundings, commands) = Default::default();
+        Self { executor, compilers, surroundings, commands }
     }
 
     pub fn prober(&self) -> Prober<'_> {
@@ -106,7 +110,7 @@ impl Driver {
     fn take_apart(&self, found: &Found) -> Result<Planned, HandOver> {
         let cwd = &found.command.cwd;
         let whole = found.driver(found.words);
-        screen::surroundings(found.invocation)?;
+        (*self.surroundings.get_or_init(|| screen::surroundings(found.invocation)))?;
         screen::words(found.words)?;
         let words = response::expand(found.words, cwd, found.family == Family::Clang)?;
         let mut args = self.parse(words, &whole)?;
@@ -127,6 +131,7 @@ impl Driver {
             }
         };
         let listing = listing.filter(|it| it.accepted).ok_or(HandOver::DriverError)?;
+        screen::read_variables(&listing.variables, found.invocation)?;
         if !listing.configurations.is_empty() {
             let files = listing.configurations.iter();
             let words = files.map(|file| response::configuration(&cwd.join(file)));

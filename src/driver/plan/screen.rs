@@ -1,4 +1,4 @@
-//! What rules a command out before the compiler is asked about it.
+//! What rules a command out, besides the compiler's plan for it.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -10,19 +10,22 @@ use crate::driver::HandOver;
 use crate::driver::parse::{Args, Opt};
 use crate::model::Invocation;
 
-/// How the variables start that make a driver edit, log, measure or repeat its jobs, or make each
-/// of its tools append to one file.
-const DRIVER_VARIABLES: [&str; 9] = [
-    "AS_SECURE_LOG_FILE",
-    "CCC_OVERRIDE_OPTIONS",
-    "CC_LOG_",
-    "CC_PRINT_",
-    "DEPENDENCIES_OUTPUT",
-    "FORCE_CLANG_DIAGNOSTICS_CRASH",
-    "GCC_COMPARE_DEBUG",
-    "LD_DEBUG",
-    "SUNPRO_DEPENDENCIES",
-];
+/// The variables that a driver may read and find set: all that they do shows in its plan and its
+/// messages, or is done to each tool alike. A `*` stands for the rest of a name.
+const PLAIN_VARIABLES: &str = "PATH PWD HOME LANG LANGUAGE LC_* LOCPATH NLSPATH OUTPUT_CHARSET \
+    TERM TERMINFO* TERM_URLS COLORTERM COLUMNS LINES NO_COLOR GCC_COLORS GCC_URLS MAKEFLAGS \
+    TMP TMPDIR TEMP TEMPDIR TZ TZDIR XDG_CACHE_HOME SOURCE_DATE_EPOCH GCC_EXTRA_DIAGNOSTIC_OUTPUT \
+    CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH \
+    COMPILER_PATH LIBRARY_PATH LPATH GCC_EXEC_PREFIX GCC_ROOT BINUTILS_ROOT ROCM_PATH HIP_PATH \
+    CLANG_CRASH_DIAGNOSTICS_DIR CLANG_MODULE_CACHE_PATH CLANG_NO_DEFAULT_CONFIG LLVM_OVERRIDE_PRODUCER \
+    SDKROOT MACOSX_DEPLOYMENT_TARGET IPHONEOS_DEPLOYMENT_TARGET RC_DEBUG_OPTIONS RC_DEBUG_PREFIX_MAP \
+    INCLUDE EXTERNAL_INCLUDE LIB VCINSTALLDIR VCToolsInstallDir bar \
+    LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT FAKEROOT* FAKED_MODE _STDBUF_* MALLOC_CONF MIMALLOC_* TCMALLOC_*";
+
+/// What no probe shows, since only tools read it or the probe is not observed: the variables that
+/// make a driver edit, log, measure or repeat its jobs, or each of its tools append to one file.
+const DRIVER_VARIABLES: &str = "AS_SECURE_LOG_FILE CCC_OVERRIDE_OPTIONS CC_LOG_* CC_PRINT_* \
+    DEPENDENCIES_OUTPUT FORCE_CLANG_DIAGNOSTICS_CRASH GCC_COMPARE_DEBUG LD_DEBUG* SUNPRO_DEPENDENCIES";
 
 /// Variables that load libraries into the driver.
 const PRELOAD_VARIABLES: [&str; 3] = ["LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES"];
@@ -41,8 +44,23 @@ pub fn surroundings(invocation: &Invocation) -> Result<(), HandOver> {
     invocation.env.iter().try_for_each(|(name, value)| variable(name.as_bytes(), value.as_bytes()))
 }
 
+/// Refuses a driver that has `read` a variable which is set, and whose effect is not known.
+pub fn read_variables(read: &[OsString], invocation: &Invocation) -> Result<(), HandOver> {
+    let mut set = read.iter().filter(|name| invocation.env.get(name).is_some());
+    let unknown = set.find(|name| !is_among(PLAIN_VARIABLES, name.as_bytes()));
+    unknown.inspect(|name| tracing::debug!(?name, "the driver reads an unknown variable"));
+    unknown.map_or(Ok(()), |_| Err(HandOver::DriverDoesWork))
+}
+
+fn is_among(patterns: &str, name: &[u8]) -> bool {
+    patterns.as_bytes().split(|byte| *byte == b' ').any(|pattern| match pattern {
+        [start @ .., b'*'] => name.starts_with(start),
+        whole => name == whole,
+    })
+}
+
 fn variable(name: &[u8], value: &[u8]) -> Result<(), HandOver> {
-    if DRIVER_VARIABLES.iter().any(|start| name.starts_with_str(start)) {
+    if is_among(DRIVER_VARIABLES, name) {
         return Err(HandOver::DriverDoesWork);
     }
     let is_passive = |path: &[u8]| {

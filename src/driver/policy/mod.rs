@@ -23,9 +23,12 @@ use crate::process::Launcher;
 
 /// Fills in the policies of a job whose words are final.
 pub(crate) fn assign(job: &mut Job, invocation: &Invocation) {
-    let flags = Flags::of(job);
-    (job.action, job.cache, job.launch) =
-        (action(&flags), cache_policy(&flags), launch_policy(job, invocation));
+    (job.action, job.cache, job.launch) = of(&Flags::of(job), invocation);
+}
+
+/// What [`assign`] fills in, for a caller that has read the flags already.
+pub(crate) fn of(flags: &Flags, invocation: &Invocation) -> (Phase, CachePolicy, LaunchPolicy) {
+    (action(flags), cache_policy(flags), launch_policy(flags.job, invocation))
 }
 
 fn action(flags: &Flags) -> Phase {

@@ -43,6 +43,8 @@ pub struct Listing {
     pub triple: Triple,
     /// The configuration files that the driver read.
     pub configurations: Vec<PathBuf>,
+    /// The variables that it is known to have read.
+    pub variables: Vec<OsString>,
     /// The commands, in order.
     pub lines: Vec<Line>,
     /// What the driver says before it runs anything.
@@ -66,6 +68,7 @@ impl Listing {
             version: 0,
             triple: Triple::new(triple.or(gcc.then_some("unknown"))?),
             configurations: Vec::new(),
+            variables: Vec::new(),
             lines: Vec::new(),
             opening: Vec::new(),
             closing: Vec::new(),

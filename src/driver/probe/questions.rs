@@ -12,9 +12,10 @@ use super::{Line, Listing};
 use crate::cache::SCRATCH;
 use crate::driver::compiler::{Compiler, Family};
 use crate::driver::policy;
-use crate::execute::Executor;
+use crate::execute::{Executor, JobResult};
 use crate::model::Invocation;
 use crate::model::job::{Job, Phase, Tool, Triple, Word};
+use crate::model::paths::bytes_of;
 
 impl Compiler {
     /// The compiler itself, run on `args`.
@@ -48,8 +49,7 @@ pub(crate) struct Prober<'a>(pub &'a Executor);
 impl Prober<'_> {
     /// What `driver` would do.
     pub(crate) fn probe(&self, driver: &Job) -> Option<Listing> {
-        let (text, succeeded) = self.dry_run(driver, driver.texts())?;
-        let mut listing = Listing::parse(&text, &driver.called, succeeded)?;
+        let mut listing = self.listing(driver, driver.texts())?;
         if listing.family == Family::Gcc
             && listing.lines.iter().any(Line::may_be_relocated)
             && let Some(prefix) = self.exec_prefix(driver)?
@@ -65,8 +65,7 @@ impl Prober<'_> {
     fn exec_prefix(&self, driver: &Job) -> Option<Option<OsString>> {
         let spelling = driver.texts().filter(|word| *word == "-no-canonical-prefixes");
         let words = ["-E", "-xc", "/dev/null"].map(OsStr::new).into_iter().chain(spelling);
-        let (text, succeeded) = self.dry_run(driver, words)?;
-        let listing = Listing::parse(&text, &driver.called, succeeded)?;
+        let listing = self.listing(driver, words)?;
         let mut words = listing.lines.first()?.words.iter();
         let Some(folder) = words.find(|word| *word == "-iprefix").and(words.next()) else {
             return Some(None);
@@ -81,10 +80,11 @@ impl Prober<'_> {
 
     /// How many values `option` takes, which the driver says when they are missing.
     pub(crate) fn arity(&self, driver: &Job, option: &OsStr) -> usize {
-        let Some((text, succeeded)) = self.dry_run(driver, [option].into_iter()) else { return 0 };
+        let Some(done) = self.dry_run(driver, [option].into_iter()) else { return 0 };
         if driver.tool == Tool::GccDriver {
-            return usize::from(!succeeded);
+            return usize::from(done.code() != Some(0));
         }
+        let text = done.printed.stderr;
         let count = text.split_once_str("is missing (expected ").and_then(|it| it.1.first());
         count.and_then(|digit| char::from(*digit).to_digit(10)).unwrap_or(0) as usize
     }
@@ -97,41 +97,39 @@ impl Prober<'_> {
             word.starts_with(b"-f") && word.contains_str("diagnostics")
         };
         let words = driver.texts().filter(about_looks).chain([OsStr::new("-Xlinker")]);
-        let (text, _) = self.dry_run(driver, words)?;
+        let text = self.dry_run(driver, words)?.printed.stderr;
         let line = text.lines_with_terminator().find(|line| line.contains_str(PROVOKED))?;
         Some(line.replace(PROVOKED, message))
     }
 
+    fn listing<'a>(&self, driver: &Job, words: impl Iterator<Item = &'a OsStr>) -> Option<Listing> {
+        let done = self.dry_run(driver, words)?;
+        let listing = Listing::parse(&done.printed.stderr, &driver.called, done.code()? == 0)?;
+        Some(Listing { variables: done.variables, ..listing })
+    }
+
+    /// `None` if the driver did not start or was killed.
     fn dry_run<'a>(
         &self,
         driver: &Job,
         words: impl Iterator<Item = &'a OsStr>,
-    ) -> Option<(Vec<u8>, bool)> {
+    ) -> Option<JobResult> {
         let _span = tracing::debug_span!("probe").entered();
         let words = std::iter::once(OsStr::new("-###")).chain(words);
+        let Job { phase, triple, tool, program, cwd, .. } = driver;
         let mut probe = Job {
             args: words.map(|word| Word::Text(word.to_owned())).collect(),
             // gcc would report on make's jobserver, which differs from run to run.
             env: [&driver.env[..], &[("MAKEFLAGS".into(), None)]].concat(),
             called: driver.called.clone(),
-            ..Job::new(
-                driver.phase,
-                driver.triple.clone(),
-                driver.tool,
-                driver.program.clone(),
-                driver.cwd.clone(),
-            )
+            ..Job::new(*phase, triple.clone(), *tool, program.clone(), cwd.clone())
         };
         policy::assign(&mut probe, &self.0.launcher.invocation);
-        let done = self.0.perform(&probe);
-        let code = done.code()?;
+        let mut done = self.0.perform(&probe);
         // A fresh answer then names its temporaries as a stored one does.
-        let text = match self.0.launcher.scratch.existing() {
-            Some(folder) => {
-                done.printed.stderr.replace(folder.as_os_str().as_encoded_bytes(), SCRATCH)
-            }
-            None => done.printed.stderr,
-        };
-        Some((text, code == 0))
+        if let Some(folder) = self.0.launcher.scratch.existing() {
+            done.printed.stderr = done.printed.stderr.replace(bytes_of(folder), SCRATCH);
+        }
+        done.code().map(|_| done)
     }
 }

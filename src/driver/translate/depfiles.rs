@@ -21,14 +21,17 @@ pub struct SharedDepfile {
 /// Gives each job that shares a depfile a temporary one, so that they can run at once.
 pub(super) fn share(steps: &mut [Step], names: &mut TempNames) -> Vec<SharedDepfile> {
     let mut writers: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
-    for (index, Step { job, .. }) in steps.iter().enumerate().filter(|_| steps.len() > 1) {
-        let flags = Flags::of(job);
-        let mut depfiles =
-            flags.iter().filter(|flag| flag.role == Role::Depfile).flat_map(|it| flags.words(it));
-        if let Some(Word::Output(slot)) = depfiles.find(|word| matches!(word, Word::Output(_))) {
-            writers.entry(job.outputs[*slot].name().to_owned()).or_default().push(index);
+    for (index, step) in steps.iter().enumerate() {
+        if let Some(last) = step.job.outputs.last() {
+            writers.entry(last.name().to_owned()).or_default().push(index);
         }
     }
+    let has_depfile = |index: &usize| {
+        let flags = Flags::of(&steps[*index].job);
+        let depfiles = flags.iter().filter(|flag| flag.role == Role::Depfile);
+        depfiles.flat_map(|it| flags.words(it)).any(|word| matches!(word, Word::Output(_)))
+    };
+    writers.values_mut().filter(|all| all.len() > 1).for_each(|all| all.retain(has_depfile));
     // Each job's rule goes through a device or a pipe in turn.
     let is_plain =
         |path: &PathBuf| steps[0].job.cwd.join(path).metadata().map_or(true, |it| it.is_file());

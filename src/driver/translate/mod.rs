@@ -13,6 +13,7 @@ pub use depfiles::SharedDepfile;
 use crate::driver::HandOver;
 use crate::driver::bind::Bindings;
 use crate::driver::compiler::Compiler;
+use crate::driver::flags::Flags;
 use crate::driver::parse::Args;
 use crate::driver::policy;
 use crate::driver::probe::Listing;
@@ -82,8 +83,15 @@ impl Plan {
         let mut names = words::TempNames::new(setting.serial);
         let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
         let depfiles = depfiles::share(&mut steps, &mut names);
-        steps.iter_mut().for_each(|step| policy::assign(&mut step.job, setting.invocation));
-        order::keep_serial_results(&mut steps);
+        let mut order = (steps.len() > 1).then(order::Order::default);
+        for index in 0..steps.len() {
+            let flags = Flags::of(&steps[index].job);
+            let after = order.as_mut().map(|order| order.waits(&steps, index, &flags));
+            let policies = policy::of(&flags, setting.invocation);
+            let step = &mut steps[index];
+            (step.job.action, step.job.cache, step.job.launch) = policies;
+            step.after = after.unwrap_or_default();
+        }
         let Listing { opening, closing, .. } = listing;
         let whole = setting.whole.clone();
         Ok(Self { whole, handed_over: None, steps, opening, closing, depfiles })

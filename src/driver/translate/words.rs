@@ -1,11 +1,11 @@
 //! Matches the lines of a listing to bindings, and tells the paths in each line from its text.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, Finder};
+use foldhash::{HashMap, HashSet};
 
 use super::{Setting, Step};
 use crate::driver::HandOver::{self, PlanMismatch};
@@ -24,7 +24,7 @@ pub(super) struct TempNames {
 
 impl TempNames {
     pub fn new(serial: usize) -> Self {
-        Self { serial, taken: HashSet::new() }
+        Self { serial, taken: HashSet::default() }
     }
 
     /// `wanted` itself if it is free, and otherwise a file of that name in a numbered folder: the
@@ -67,7 +67,7 @@ pub(super) fn steps(
     let (steps, results, programs) = Default::default();
     let temp_dir = Finder::new(setting.temp_dir);
     let mut translator = Translator { setting, temp_dir, names, steps, results, programs };
-    let mut slices: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut slices: HashMap<_, Vec<usize>> = HashMap::default();
     let mut lines = lines.into_iter().peekable();
     for binding in &bindings.0 {
         let index = translator.steps.len();
@@ -113,7 +113,7 @@ impl Translator<'_> {
         if matches!(binding.tool, Tool::Clang | Tool::ClangAs) {
             self.adjust_clang(&mut words, &mut step.job)?;
         }
-        let mut paths = HashMap::new();
+        let mut paths = HashMap::default();
         let spelled = self.outputs(binding, &words, piped, &mut step, &mut paths)?;
         self.inputs(binding, &words, &mut step, &mut paths)?;
         let typed = |(at, word)| paths.remove(&at).unwrap_or_else(|| self.plain(word));
@@ -281,9 +281,7 @@ impl Translator<'_> {
         step: &mut Step,
         paths: &mut HashMap<usize, Word>,
     ) -> Result<(), HandOver> {
-        let mut places: HashMap<&OsStr, Vec<usize>> = HashMap::new();
-        let free = words.iter().enumerate().filter(|(at, _)| !paths.contains_key(at));
-        free.for_each(|(at, word)| places.entry(word).or_default().push(at));
+        let (mut spellings, mut places) = (Vec::new(), HashMap::<&OsStr, Vec<usize>>::default());
         for source in &binding.inputs {
             let (spelled, file) = match source {
                 Source::LinkerOption => continue,
@@ -296,16 +294,20 @@ impl Translator<'_> {
                     (spelled.as_os_str(), output.cloned().unwrap_or(null))
                 }
             };
-            // clang's front end ends with its input, and gcc's names it before `-dumpbase` does.
-            let at =
-                places.get_mut(spelled).filter(|places| !places.is_empty()).and_then(|places| {
-                    if binding.tool == Tool::Gcc { Some(places.remove(0)) } else { places.pop() }
-                });
-            match at {
-                Some(at) => paths.insert(at, Word::Input(step.job.inputs.len())),
-                None => return Err(PlanMismatch),
-            };
+            places.entry(spelled).or_default();
+            spellings.push(spelled);
             step.job.inputs.push(file);
+        }
+        for (at, word) in words.iter().enumerate() {
+            if let Some(places) = places.get_mut(&**word).filter(|_| !paths.contains_key(&at)) {
+                places.push(at);
+            }
+        }
+        for (index, spelled) in spellings.into_iter().enumerate() {
+            let places = places.get_mut(spelled).filter(|it| !it.is_empty()).ok_or(PlanMismatch)?;
+            // clang's front end ends with its input, and gcc's names it before `-dumpbase` does.
+            let which = if binding.tool == Tool::Gcc { 0 } else { places.len() - 1 };
+            paths.insert(places.remove(which), Word::Input(index));
         }
         Ok(())
     }

@@ -6,6 +6,9 @@ mod order;
 mod purpose;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use foldhash::HashSet;
 
 pub use entries::{BadDatabase, Entry, read};
 
@@ -37,12 +40,16 @@ impl Batch {
             let waits_for = std::mem::take(&mut placed.waits_for);
             ((place, placed), waits_for)
         });
+        let known = Mutex::new(HashSet::<PathBuf>::default());
         let plan = |(place, placed): (usize, order::Placed)| {
             let folders = placed.outputs.iter().filter_map(|output| Path::parent(output));
-            for folder in folders.filter(|folder| mode != Mode::DryRun && !folder.is_dir()) {
-                // If this fails, the compiler will say what it cannot write.
-                let _ = std::fs::create_dir_all(folder);
-                driver.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+            for folder in folders.filter(|_| mode != Mode::DryRun) {
+                let mut known = known.lock().unwrap();
+                if known.insert(folder.to_owned()) && !folder.is_dir() {
+                    // If this fails, the compiler will say what it cannot write.
+                    let _ = std::fs::create_dir_all(folder);
+                    driver.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+                }
             }
             let plans = plan_as_cmake(driver, &placed.entry, place);
             plans.unwrap_or_else(|| driver.plan(&placed.entry.command).plans)

@@ -1,12 +1,12 @@
 //! The journal on disk: its names, its framing and its bounds.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Entry;
+use crate::cache::open_in_place;
 use crate::settings::Settings;
 
 /// The number is the version of the format.
@@ -35,12 +35,7 @@ impl Journal {
         frame.insert(0, 0);
         let name = blake3::hash(folder.as_os_str().as_encoded_bytes()).to_hex();
         let path = self.dir.join(&name[..32]).with_extension(CURRENT);
-        let mut options = OpenOptions::new();
-        options.append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-        let mut file = options.open(&path).or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
-            options.open(&path)
-        })?;
+        let mut file = open_in_place(&path, File::options().append(true))?;
         file.write_all(&frame)?;
 
         // Of many processes that append at once, only one passes each mark.

@@ -179,3 +179,13 @@ fn names_need_not_be_utf8() {
         project.follows("$CC -I\"$ODD\" -c a.c", Always, |p| p.run(edit));
     });
 }
+
+#[test]
+fn a_huge_object_is_stored_once_and_restored() {
+    let sandbox = crate::support::Sandbox::new(&[("a.c", "char huge[33 << 20] = {1};\n")]);
+    for line in ["clang-19 -c a.c", "clang-19 -DOTHER -c a.c"] {
+        sandbox.same(line).assert_all("ran");
+        sandbox.same(line).assert_all("cached");
+    }
+    sandbox.sh("test $(find \"$BRAID_CACHE_DIR\" -size +1M | wc -l) = 1").assert_success();
+}
