@@ -10,7 +10,7 @@ use crate::sys::{
     O_CREAT, O_EXCL, O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, Outcome, Stat, Text, outcome,
 };
 use crate::wire::Call;
-use crate::{loader, streams};
+use crate::{gcc, loader, streams};
 
 unsafe extern "C" {
     fn fileno(stream: Any) -> c_int;
@@ -63,7 +63,6 @@ after! {
         = |code| permitted(path.into(), mode, outcome(code == 0));
     faccessat: (at: c_int, path: Text, mode: c_int, flags: c_int) -> c_int
         = |code| permitted(PathAt(at, path), mode, outcome(code == 0));
-    realpath: (path: Text, out: Any) -> Text = |real| resolved(path, real);
     __realpath_chk: (path: Text, out: Any, room: usize) -> Text = |real| resolved(path, real);
     canonicalize_file_name: (path: Text) -> Text = |real| resolved(path, real);
 
@@ -84,6 +83,14 @@ after! {
         = |code| changed(Call::Update, path, code);
     fchmodat, utimensat: (at: c_int, path: Text, value: usize, flags: c_int) -> c_int
         = |code| changed(Call::Update, PathAt(at, path), code);
+}
+
+around! {
+    realpath: (path: Text, out: Any) -> Text = |call| {
+        let real = gcc::resolve(path, call);
+        resolved(path, real);
+        real
+    };
 }
 
 // A folder is stamped before it is read, so that an entry added meanwhile changes the stamp.

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::{BRAID, Job, answer};
 use crate::sys::{self, Text};
-use crate::{lineage, log, pages, plan, streams};
+use crate::{gcc, lineage, log, plan, streams};
 
 pub type Main = unsafe extern "C" fn(c_int, *const Text, *const Text) -> c_int;
 
@@ -74,7 +74,7 @@ extern "C" fn begin(&Task { tool, job, server }: &Task) -> ! {
         log::reopen();
         streams::WARM.store(true, Relaxed);
         plan::expect(argv);
-        pages::expect(argv[0]);
+        gcc::expect(argv[0]);
         lineage::block_signals(tool.signals);
         exit((tool.main)(argv.len() as c_int, argv.as_ptr(), sys::environment()))
     }

@@ -12,7 +12,7 @@ use crate::job::{Main, Tool};
 use crate::snapshot::Snapshot;
 use crate::sys::{self, AT_FDCWD, Stat, Text};
 use crate::wire::{SERVE_VARIABLE, STREAM_STATUS};
-use crate::{lineage, pages, streams};
+use crate::{gcc, lineage, streams};
 
 /// The kernel keeps one peak of memory for a server and all its jobs, so it ends after a larger one.
 const LARGE_JOB: u64 = 512 << 20;
@@ -34,7 +34,7 @@ unsafe extern "C" fn __libc_start_main(main: Main, a: Any, b: Any, c: Any, d: An
     let is_server = braid == Some(lineage::parent() as u64);
     if !is_server {
         // SAFETY: the third argument is `argv`, which has at least the null that ends it.
-        pages::expect(unsafe { *b.cast() });
+        gcc::expect(unsafe { *b.cast() });
     }
     let main = if is_server { take_over } else { main };
     // SAFETY: the hidden function has this signature, and gets the caller's own arguments.

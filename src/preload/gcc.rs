@@ -1,14 +1,16 @@
-//! Puts the small anonymous mappings of gcc's compilers side by side in huge pages.
+//! Spares gcc's compilers the kernel's part of their work, where that changes nothing for them.
 //!
-//! gcc maps its collected heap in pieces of up to 2 MiB, and spends a tenth of a compile on faulting
-//! them in. Each piece is still ordinary memory that nothing has used, so gcc may unmap, advise or
-//! protect it as it likes. Only its address differs, which the kernel was free to choose anyway.
+//! They map their collected heap in pieces of up to 2 MiB, and spend a tenth of a compile on faulting
+//! those in. So the pieces are put side by side in huge pages. Each is still ordinary memory that
+//! nothing has used, which gcc may unmap, advise or protect as it likes. Only its address differs.
 
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::heap::{self, HUGE_PAGE};
-use crate::sys::{self, PAGE, Text};
+use crate::loader;
+use crate::log::PathAt;
+use crate::sys::{self, ENOENT, PAGE, Text};
 
 /// The size and the alignment of the regions from which pieces are cut.
 const REGION: usize = 16 << 20;
@@ -26,6 +28,17 @@ pub fn expect(called: Text) {
     );
     let is_served = cfg!(target_arch = "x86_64") && is_gcc && !heap::is_scarce();
     NEXT.store(if is_served { REGION } else { 0 }, Relaxed);
+}
+
+/// `realpath`, which gcc asks of each place where a system header might be. Libc would look at every
+/// folder on the way to an absent file, for a partial answer that gcc does not use.
+pub fn resolve(path: Text, call: impl Fn() -> Text) -> Text {
+    let may_skip = NEXT.load(Relaxed) != 0 && loader::IS_LAST.load(Relaxed);
+    if may_skip && PathAt::from(path).stat(0).err() == Some(ENOENT) {
+        sys::set_error(ENOENT);
+        return Text::NULL;
+    }
+    call()
 }
 
 hook!(mmap(at: usize, length: usize, mode: c_int, flags: c_int, fd: c_int, offset: i64) -> usize = |call| {
