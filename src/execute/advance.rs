@@ -10,7 +10,7 @@ use super::{Executor, JobResult, verify};
 use crate::cache::{Cache, Hit, Miss, NotStored};
 use crate::model::job::Job;
 use crate::model::outcome::Outcome;
-use crate::model::{Caching, Sharing, Warmth};
+use crate::model::{Caching, Sharing};
 use crate::process::Start;
 use crate::remote::Inputs;
 
@@ -178,11 +178,12 @@ pub(super) fn advance(
 
 /// Takes a job that is no node of a graph through all its stages.
 pub(super) fn to_the_end(executor: &Executor, job: &Job, first: Stage) -> JobResult {
-    // Only what runs warm or comes from the cache is verified, so a plain run ends the path.
-    let warm = job.launch.warmth == Warmth::Always && !executor.settings.verify;
-    let (options, mut stage) = (Decisions { warm, ..Decisions::default() }, first);
+    let mut stage = first;
     loop {
-        match advance(executor, job, stage, &options) {
+        // Only what runs warm or comes from the cache is verified, so a plain run ends the path.
+        let may_be_warm = matches!(stage, Stage::Run(_)) && !executor.settings.verify;
+        let warm = may_be_warm && executor.lone_runs.is_warm(job);
+        match advance(executor, job, stage, &Decisions { warm, ..Decisions::default() }) {
             Continue(next) => stage = next,
             Break(result) => return result,
         }

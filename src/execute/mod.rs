@@ -95,6 +95,7 @@ pub(crate) struct Executor {
     pub launcher: Launcher,
     pub settings: Settings,
     pub limits: Limits,
+    lone_runs: warmth::LoneRuns,
     rules: &'static dyn ToolRules,
     rewriter: Rewriter,
 }
@@ -107,8 +108,9 @@ impl Executor {
         rules: &'static dyn ToolRules,
         rewriter: Rewriter,
     ) -> Self {
-        let (remote, cache, memo, limits) = Default::default();
-        let mut this = Self { remote, cache, memo, launcher, settings, limits, rules, rewriter };
+        let (remote, cache, memo, limits, lone_runs) = Default::default();
+        let mut this =
+            Self { remote, cache, memo, launcher, settings, limits, lone_runs, rules, rewriter };
         if let Some(dir) = this.settings.cache_dir.clone().filter(|_| this.settings.cache) {
             let env = &this.launcher.invocation.env;
             this.remote = Remote::new(&this.settings.remote, &dir, env).map(Arc::new);

@@ -1,6 +1,7 @@
 //! Which of a build's tools are worth keeping warm, going by the jobs that it has for each.
 
 use std::ffi::OsString;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::model::Warmth;
 use crate::model::job::Job;
@@ -8,6 +9,20 @@ use crate::process::Runner;
 
 /// From this many jobs on, a tool is used frequently.
 const FREQUENT: usize = 4;
+
+/// Counts the runs of jobs that are in no graph, such as probes, and so cannot be foreseen.
+#[derive(Default)]
+pub(super) struct LoneRuns(AtomicUsize);
+
+impl LoneRuns {
+    /// Whether `job`, which is about to run, is to run warm.
+    pub fn is_warm(&self, job: &Job) -> bool {
+        match job.launch.warmth {
+            Warmth::IfFrequent => self.0.fetch_add(1, Relaxed) >= FREQUENT,
+            warmth => warmth == Warmth::Always,
+        }
+    }
+}
 
 struct Usage {
     program: OsString,

@@ -129,7 +129,7 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
     LaunchPolicy {
         warmth: match job.tool {
             Tool::ClangDriver | Tool::Clang | Tool::ClangAs => Warmth::Always,
-            Tool::Gcc | Tool::Assembler => Warmth::IfFrequent,
+            Tool::GccDriver | Tool::Gcc | Tool::Assembler => Warmth::IfFrequent,
             _ if is_llvm => Warmth::IfEarly,
             _ => Warmth::Never,
         },
