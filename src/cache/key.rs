@@ -79,8 +79,15 @@ impl Key {
         {
             return Err(NotStored::InPlace(shown(main.name())));
         }
-        let inputs = job.inputs.iter().map(|input| input_digest(job, input, cache, cx));
-        Ok(Self::of(job, inputs.collect::<Result<_, _>>()?))
+        let digests = |inputs: &[File]| {
+            inputs.iter().map(|input| input_digest(job, input, cache, cx)).collect::<Vec<_>>()
+        };
+        // The rest of a build is usually waiting for a job that has this many.
+        let pieces = match job.inputs.len() {
+            ..32 => vec![digests(&job.inputs)],
+            _ => braid_graph::map(job.inputs.chunks(4), cx.slots()(), digests),
+        };
+        Ok(Self::of(job, pieces.into_iter().flatten().collect::<Result<_, _>>()?))
     }
 
     /// The key of `job` if its declared inputs have these contents.
