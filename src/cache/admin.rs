@@ -36,16 +36,18 @@ fn is_intact(mut file: File, kind: Kind, name: Digest) -> io::Result<bool> {
 
 impl Cache {
     /// Measures the store and reads its counters: each figure with its name.
-    pub fn stats(&self) -> [(&str, String); 6] {
+    pub fn stats(&self) -> [(&str, String); 7] {
         let (mut used, mut keys) = (0, 0);
         for file in everything(&self.store) {
             used += file.size() as u64;
             keys += usize::from(matches!(file.name, Some((Kind::Manifest, _))));
         }
+        let images: u64 = self.store.list_images().iter().map(|it| it.size() as u64).sum();
         let ledger = self.store.ledger();
         [
             ("folder", self.options.dir.display().to_string()),
-            ("size", format!("{} of {}", size(used), size(self.options.max_size))),
+            ("size", format!("{} of {}", size(used + images), size(self.options.max_size))),
+            ("saved openings", size(images).to_string()),
             ("keys", keys.to_string()),
             ("hits", ledger.restored.to_string()),
             ("ran and stored", ledger.stored.to_string()),
@@ -58,7 +60,10 @@ impl Cache {
         if !self.store.root.try_exists()? {
             return Ok(Removed::default());
         }
-        Ok(self.store.evict(self.store.ledger(), usize::MAX, self.options.max_size)?.0)
+        let (mut removed, _) =
+            self.store.evict(self.store.ledger(), usize::MAX, self.store.max_size)?;
+        self.store.evict_images(self.options.max_size - self.store.max_size, &mut removed)?;
+        Ok(removed)
     }
 
     /// Checks every file against its checksum, removes those that fail, and says how many.
@@ -90,7 +95,9 @@ impl Cache {
             }
             let store = Store::at(entry.path(), 0);
             everything(&store).try_for_each(|file| removed.delete(&file))?;
+            store.evict_images(0, &mut removed)?;
             // A folder that holds anything else stays.
+            let _ = fs::remove_dir(store.images());
             (0..SHARDS).for_each(|shard| drop(fs::remove_dir(store.shard(shard))));
             let _ = fs::remove_file(store.ledger_path());
             let _ = fs::remove_dir(&store.root);

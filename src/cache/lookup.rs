@@ -41,6 +41,8 @@ pub struct Miss {
     pub reason: String,
     /// What it took when it last ran.
     pub past: Option<Cost>,
+    /// Whether nothing but a declared input has changed since then.
+    pub is_edited: bool,
     pub(super) keys: Result<Box<Keys>, NotStored>,
     /// The stamps of the outputs that are there before it runs.
     pub(super) old_outputs: Vec<Stamp>,
@@ -181,6 +183,7 @@ impl Cache {
         let has_history = job.cache.caching == Caching::Result;
         let last: Option<History> =
             has_history.then(|| self.store.note(key::identity(job))).flatten();
+        let mut is_edited = false;
         let reason = match (&keys, &last, objection) {
             (Err(refusal), ..) => refusal.to_string(),
             (Ok(keys), Some(History { key, not_stored: Some(why), .. }), _)
@@ -195,6 +198,7 @@ impl Cache {
                     (last.changed_inputs(job, &keys.key), last.changed_words(job));
                 // This also spares the run the hashing of what has not changed.
                 let others = self.changed_besides_inputs(job, last, cx);
+                is_edited = inputs.is_some() && words.is_none() && others.is_none();
                 match (inputs, words) {
                     (Some(inputs), Some(words)) => format!("{inputs}, and {words}"),
                     (Some(one), None) | (None, Some(one)) => one,
@@ -209,7 +213,7 @@ impl Cache {
             }
         };
         let old_outputs = job.output_paths().filter_map(|path| stat(&path)).collect();
-        Box::new(Miss { reason, past: last.map(|last| last.cost), keys, old_outputs })
+        Box::new(Miss { reason, past: last.map(|last| last.cost), is_edited, keys, old_outputs })
     }
 
     /// What has changed of the facts of the job's last run, leaving aside its declared inputs.

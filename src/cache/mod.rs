@@ -17,13 +17,16 @@ mod facts;
 mod files;
 mod gather;
 mod history;
+mod images;
 mod key;
 mod ledger;
 mod lookup;
 mod outputs;
+mod recent;
 mod record;
 mod refusal;
 mod relocate;
+mod resumed;
 mod rules;
 mod save;
 mod stat_cache;
@@ -38,14 +41,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use digest::Digest;
+pub(crate) use digest::Fields;
 pub use draft::Draft;
 pub use entry::SCRATCH;
 pub use facts::relevant_variables;
+pub use images::{Declined, Image};
 pub use key::work_digest;
 pub use lookup::{Hit, Miss};
 pub use outputs::is_like_new;
 pub use refusal::NotStored;
 pub use relocate::{PortableEntry, Rejection};
+pub use resumed::Source;
 pub use rules::{Preview, ToolRules};
 pub use save::Footprint;
 pub use store::open_in_place;
@@ -79,7 +85,8 @@ pub struct Cache {
 impl Cache {
     /// Touches no file.
     pub fn new(options: Options) -> Self {
-        let store = Arc::new(store::Store::new(&options.dir, options.max_size));
+        let for_results = options.max_size - options.max_size / images::SHARE;
+        let store = Arc::new(store::Store::new(&options.dir, for_results));
         let files = files::Files::new(store.clone(), options.rules);
         Self { options, files, store, deferred: Default::default(), bases: Default::default() }
     }

@@ -38,17 +38,18 @@ impl Footprint {
 
 impl Cache {
     /// Stores what a successful run left. Call it before anything else may write to its outputs.
+    /// What it rests on is `known` if it went on from an image.
     pub fn store(
         &self,
         job: &Job,
         miss: &Miss,
-        finished: &Finished,
+        (finished, known): (&Finished, Option<Footprint>),
         cx: &Launcher,
     ) -> Result<Footprint, NotStored> {
         let gather = |keys: &Keys| match &keys.preprocessed {
             _ if !finished.spilled.is_empty() => Err(NotStored::TooLarge),
             Some(preprocessed) => preprocessed.footprint(job, &self.files, cx),
-            None => self.footprint(job, finished, cx),
+            None => known.map_or_else(|| self.footprint(job, finished, cx), Ok),
         };
         let stored = self.save(job, miss, gather, (&finished.printed, finished.cost), cx);
         if job.cache.caching == Caching::Result {

@@ -83,7 +83,7 @@ impl Bench {
         before();
         let finished = self.run(&miss);
         after();
-        cache.store(&self.job, &miss, &finished, &self.launcher).map(|_| miss)
+        cache.store(&self.job, &miss, (&finished, None), &self.launcher).map(|_| miss)
     }
 
     fn hits(&self) -> bool {
@@ -197,7 +197,7 @@ fn a_reinstalled_compiler_hits_once_it_has_earned_hashing() {
     let Err(miss) = cache.lookup(&bench.job, &bench.launcher) else { panic!("a hit") };
     let mut finished = bench.run(&miss);
     finished.cost.time = Duration::from_secs(60);
-    cache.store(&bench.job, &miss, &finished, &bench.launcher).unwrap();
+    cache.store(&bench.job, &miss, (&finished, None), &bench.launcher).unwrap();
     install();
     assert!(bench.hits());
 }

@@ -5,6 +5,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
+use super::opening::{self, Route};
 use super::shortcut::{self, RewrittenJobs};
 use super::{Executor, JobResult, verify};
 use crate::cache::{Cache, Hit, Miss, NotStored};
@@ -42,6 +43,8 @@ pub(super) struct Decisions {
     pub is_memoised: bool,
     /// Jobs whose restored results will not do for it, should it have to run.
     pub reruns: Vec<Arc<Job>>,
+    /// How it gets through its opening.
+    pub route: Route,
 }
 
 pub(super) type Progress = ControlFlow<JobResult, Stage>;
@@ -135,12 +138,24 @@ pub(super) fn advance(
             let observe = wants_facts
                 || is_question && executor.settings.observe
                 || miss.as_ref().is_some_and(|it| it.is_observed());
-            let finished = cx.run(job, Start { warm: options.warm, observe, piped: false });
+            let (resumed, run) = match &options.route {
+                Route::Resume(choice) => match opening::resume(executor, job, *choice) {
+                    Ok(run) => (Some(Ok(())), Some(run)),
+                    Err(why) => (Some(Err(why)), None),
+                },
+                Route::Plain(why) => (why.clone().map(Err), None),
+                Route::Try(..) | Route::Wait(_) => (None, None),
+            };
+            let (finished, known) = match run {
+                Some((finished, footprint)) => (Ok(finished), Some(footprint)),
+                None => (cx.run(job, Start { warm: options.warm, observe, piped: false }), None),
+            };
             let was_warm = finished.as_ref().is_ok_and(|finished| finished.warm);
             let success = finished.as_ref().ok().filter(|finished| finished.status.success());
             let footprint = cache.zip(success).and_then(|(cache, finished)| match &miss {
-                Some(miss) => Some(cache.store(job, miss, finished, cx)),
-                None => wants_facts.then(|| cache.footprint(job, finished, cx)),
+                Some(miss) => Some(cache.store(job, miss, (finished, known), cx)),
+                None => wants_facts
+                    .then(|| known.map_or_else(|| cache.footprint(job, finished, cx), Ok)),
             });
             let mut result = JobResult::of_run(finished);
             match footprint {
@@ -148,7 +163,10 @@ pub(super) fn advance(
                 None if is_question => {}
                 None => cache.into_iter().for_each(Cache::forget_stamps),
             }
-            result.reason = miss.map(|miss| miss.reason);
+            (result.reason, result.resumed) = (miss.map(|miss| miss.reason), resumed);
+            if matches!(options.route, Route::Try(..)) && result.footprint.is_ok() {
+                result.evidence = opening::evidence(job, &job.outputs, &result.printed, cx);
+            }
             // A job that could not be stored may not bear being run twice.
             if was_warm && result.footprint.is_ok() { conclude(result) } else { Break(result) }
         }

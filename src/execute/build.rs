@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Executor;
 use super::advance::Stage;
+use super::opening::{Candidacy, Groups, TrialNode};
 use super::queues::{Activity, Queues, TaskKind};
 use super::warmth::ToolUsage;
 use crate::cache::{Digest, work_digest};
@@ -51,6 +52,7 @@ pub(super) enum Node {
     /// A front end's own, with the key that it gave.
     Task(usize),
     Job(Box<JobNode>),
+    Trial(Box<TrialNode>),
     /// A job that has ended, with its record.
     Ended(usize),
 }
@@ -68,6 +70,10 @@ pub(super) struct JobNode {
     pub has_waited: bool,
     /// Whether a shortcut or a worker has had its turn, or none may.
     pub is_plain: bool,
+    /// Whether it might go on from a saved opening, once it has missed.
+    pub candidacy: Candidacy,
+    /// The node that waits for its result, to compare an image's with it.
+    pub trial: Option<NodeId>,
 }
 
 /// A build as its front end sees it.
@@ -76,6 +82,7 @@ pub(crate) struct Build<'a> {
     pub(super) schedule: Schedule<Node>,
     pub(super) queues: Queues,
     pub(super) tools: ToolUsage,
+    pub(super) groups: Groups,
     /// In the order in which the jobs were added.
     pub(super) records: Vec<(Position, JobRecord)>,
     /// How many unfinished jobs read each temporary.
@@ -88,9 +95,19 @@ pub(crate) struct Build<'a> {
 
 impl<'a> Build<'a> {
     pub fn new(executor: &'a Executor) -> Self {
-        let (mut schedule, tools, records, readers, requests) = Default::default();
+        let (mut schedule, tools, groups, records, readers, requests) = Default::default();
         let queues = Queues::new(&mut schedule, executor);
-        Self { executor, schedule, queues, tools, records, readers, requests, has_offloaded: false }
+        Self {
+            executor,
+            schedule,
+            queues,
+            tools,
+            groups,
+            records,
+            readers,
+            requests,
+            has_offloaded: false,
+        }
     }
 
     /// Adds a node of the front end's own, which it is called about under `key`.
@@ -169,7 +186,18 @@ impl<'a> Build<'a> {
             _ => (Stage::Lookup, Activity::Batch),
         };
         let (stage, is_plain) = (Some(stage), principal.is_some());
-        let node = JobNode { spec, stage, record, principal, reads, has_waited: false, is_plain };
+        let (has_waited, candidacy, trial) = (false, Ok(None), None);
+        let node = JobNode {
+            spec,
+            stage,
+            record,
+            principal,
+            reads,
+            has_waited,
+            is_plain,
+            candidacy,
+            trial,
+        };
         let queue = self.queues.get(&mut self.schedule, activity);
         let id = self.schedule.add(Node::Job(Box::new(node)), Demand { time, ..queue.into() });
         waits.into_iter().for_each(|on| self.depend(id, on));
@@ -185,7 +213,7 @@ impl<'a> Build<'a> {
 
     fn record_of(&self, id: NodeId) -> Option<usize> {
         match &self.schedule[id] {
-            Node::Task(_) => None,
+            Node::Task(_) | Node::Trial(_) => None,
             Node::Job(node) => Some(node.record),
             Node::Ended(record) => Some(*record),
         }

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 
 use super::advance::{Decisions, Progress, Stage, advance};
 use super::build::{Node, guess_time};
+use super::opening::{Candidacy, Candidate, Route, TrialReport, TrialStep};
 use super::queues::Activity;
 use super::shortcut::{RewrittenJobs, Shortcut};
 use super::{Build, Built, Console, Executor, JobResult, JobSpec, Mode, Position};
@@ -53,11 +54,22 @@ pub(crate) trait Frontend {
 enum Input<T> {
     Task(T),
     Job(Arc<Job>, Stage, Decisions),
+    Trial(Arc<Job>, TrialStep),
 }
 
 enum Output<A> {
     Answer(A),
-    Job { progress: Box<Progress>, start: Duration, time: Duration, lane: usize },
+    /// A job that has just been found to have to run also has its candidacy.
+    Job(Box<Progress>, Option<Candidacy>, Span),
+    Trial(TrialReport, Span),
+}
+
+/// When a worker did something, and which.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub start: Duration,
+    pub time: Duration,
+    pub lane: usize,
 }
 
 struct Coordinator<'a, F> {
@@ -85,13 +97,24 @@ pub(crate) fn run<'a, F: Frontend>(
         Coordinator { build, frontend, mode, producers, announced: 0, differences };
     let work = |mut wave: Vec<Input<F::Task>>, lane| {
         let was_fetched = fetch_together(executor, &mut wave);
-        let work = |input| match input {
-            Input::Task(task) => Output::Answer(answer(task)),
-            Input::Job(job, stage, options) => {
-                let _span = matches!(stage, Stage::Run(_)).then(|| job.span().entered());
-                let start = began.elapsed();
-                let progress = Box::new(advance(executor, &job, stage, &options));
-                Output::Job { progress, start, time: began.elapsed() - start, lane }
+        let work = |input| {
+            let start = began.elapsed();
+            let span = || Span { start, time: began.elapsed() - start, lane };
+            match input {
+                Input::Task(task) => Output::Answer(answer(task)),
+                Input::Trial(job, step) => Output::Trial(step.take(executor, &job), span()),
+                Input::Job(job, stage, options) => {
+                    let _span = matches!(stage, Stage::Run(_)).then(|| job.span().entered());
+                    let is_lookup = matches!(stage, Stage::Lookup | Stage::Fetched(..));
+                    let progress = Box::new(advance(executor, &job, stage, &options));
+                    let candidacy = match &*progress {
+                        Continue(Stage::Run(miss)) if is_lookup => {
+                            Some(Candidate::of(executor, &job, miss.as_deref()))
+                        }
+                        _ => None,
+                    };
+                    Output::Job(progress, candidacy, span())
+                }
             }
         };
         if was_fetched {
@@ -189,6 +212,12 @@ impl<F: Frontend> Coordinator<'_, F> {
         let is_memoised = self.build.is_memoised(&job);
         let mut options = Decisions { is_stand_in, is_memoised, ..Decisions::default() };
         if let Stage::Run(miss) = stage {
+            let route = self.build.route(id);
+            if let Route::Wait(other) = route {
+                self.build.schedule.depend(id, other);
+                self.build.enqueue(id, Stage::Run(miss));
+                return None;
+            }
             if self.waits_for_same_work(id, miss.as_deref()) {
                 return None;
             }
@@ -216,6 +245,8 @@ impl<F: Frontend> Coordinator<'_, F> {
             stage = match miss {
                 Some(miss) if is_remote => Stage::Scan(miss),
                 miss => {
+                    self.build.begin_trial(id, &route);
+                    options.route = route;
                     options.warm = self.build.tools.prepare(&job, &executor.launcher.runner);
                     Stage::Run(miss)
                 }
@@ -292,6 +323,7 @@ impl<F: Frontend> Coordinator<'_, F> {
     /// Ends a job with its result, or with the reason for skipping it.
     fn end(&mut self, id: NodeId, mut result: Result<JobResult, &'static str>) {
         let mut node = self.build.retire(id);
+        self.build.leave_groups(id, &node, result.as_ref().ok());
         let (_, record) = &mut self.build.records[node.record];
         match &mut result {
             Ok(result) => {
@@ -301,6 +333,7 @@ impl<F: Frontend> Coordinator<'_, F> {
                 if record.outcome != Outcome::Skipped || record.reason.is_none() {
                     (record.outcome, record.reason) = (result.outcome, result.reason.clone());
                     record.not_stored = result.not_stored.take();
+                    record.resumed = result.resumed.take();
                 }
             }
             Err(reason) => {
@@ -334,6 +367,7 @@ impl<F: Frontend> braid_graph::Coordinator for Coordinator<'_, F> {
         self.announce();
         match self.build.schedule[id] {
             Node::Task(key) => self.frontend.start(&mut self.build, id, key).map(Input::Task),
+            Node::Trial(_) => self.build.start_trial(id).map(|(job, step)| Input::Trial(job, step)),
             _ => self.start_job(id, queue),
         }
     }
@@ -343,7 +377,12 @@ impl<F: Frontend> braid_graph::Coordinator for Coordinator<'_, F> {
             (Output::Answer(answer), &Node::Task(key)) => {
                 self.frontend.finish(&mut self.build, id, key, answer)
             }
-            (Output::Job { progress, start, time, lane }, Node::Job(node)) => {
+            (Output::Trial(report, span), _) => {
+                if let Some(index) = self.build.finish_trial(id, report, span) {
+                    self.frontend.console().ended(index, &self.build.records[index].1);
+                }
+            }
+            (Output::Job(progress, candidacy, Span { start, time, lane }), Node::Job(node)) => {
                 let (index, job, is_plain) = (node.record, node.spec.job.clone(), node.is_plain);
                 let (_, record) = &mut self.build.records[index];
                 match *progress {
@@ -363,6 +402,7 @@ impl<F: Frontend> braid_graph::Coordinator for Coordinator<'_, F> {
                                 self.build.tools.missed(&job);
                             }
                         }
+                        candidacy.into_iter().for_each(|it| self.build.join_groups(id, it));
                         self.build.enqueue(id, stage);
                         self.frontend.console().planned(index, &self.build.records[index].1);
                     }

@@ -7,6 +7,7 @@ mod advance;
 mod build;
 mod coordinator;
 mod machine;
+mod opening;
 mod queues;
 mod result;
 mod shortcut;
@@ -19,6 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use build::{Build, JobSpec, Position};
 pub(crate) use coordinator::{Frontend, run};
+pub(crate) use opening::{OpeningRules, Openings, Resumed, Saved};
 pub(crate) use queues::TaskKind;
 pub(crate) use result::JobResult;
 pub(crate) use shortcut::{Shortcut, Verdict};
@@ -98,6 +100,7 @@ pub(crate) struct Executor {
     lone_runs: warmth::LoneRuns,
     rules: &'static dyn ToolRules,
     rewriter: Rewriter,
+    openings: &'static dyn OpeningRules,
 }
 
 impl Executor {
@@ -106,11 +109,21 @@ impl Executor {
         settings: Settings,
         launcher: Launcher,
         rules: &'static dyn ToolRules,
-        rewriter: Rewriter,
+        (rewriter, openings): (Rewriter, &'static dyn OpeningRules),
     ) -> Self {
         let (remote, cache, memo, limits, lone_runs) = Default::default();
-        let mut this =
-            Self { remote, cache, memo, launcher, settings, limits, lone_runs, rules, rewriter };
+        let mut this = Self {
+            remote,
+            cache,
+            memo,
+            launcher,
+            settings,
+            limits,
+            lone_runs,
+            rules,
+            rewriter,
+            openings,
+        };
         if let Some(dir) = this.settings.cache_dir.clone().filter(|_| this.settings.cache) {
             let env = &this.launcher.invocation.env;
             this.remote = Remote::new(&this.settings.remote, &dir, env).map(Arc::new);

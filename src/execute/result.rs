@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::process::ExitStatus;
 
-use crate::cache::{Footprint, NotStored};
+use crate::cache::{Digest, Footprint, NotStored};
 use crate::model::outcome::{Cost, Outcome, Printed};
 use crate::process::{Finished, Spilled, Unobserved};
 
@@ -22,6 +22,10 @@ pub(crate) struct JobResult {
     pub variables: Vec<OsString>,
     pub(super) reason: Option<String>,
     pub(super) not_stored: Option<String>,
+    /// Whether it went on from a saved opening, or why not.
+    pub(super) resumed: Option<Result<(), String>>,
+    /// A digest of all that it left, if it succeeded and an image is being tried on it.
+    pub(super) evidence: Option<Digest>,
     pub(super) cost: Cost,
     /// What it rests on, if anybody needs to know.
     pub(super) footprint: Result<Footprint, NotStored>,
@@ -40,6 +44,8 @@ impl JobResult {
             variables: Vec::new(),
             reason: None,
             not_stored: None,
+            resumed: None,
+            evidence: None,
             cost: Cost::default(),
             footprint: Err(Unobserved::Unavailable.into()),
             difference: None,

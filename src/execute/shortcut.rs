@@ -54,19 +54,15 @@ pub(super) fn commit(
     cx: &Launcher,
 ) -> Result<(JobResult, Parts), String> {
     let RewrittenJobs { shortcut, mut results } = stand_ins;
-    let first_output = match shortcut.judge(&results, cx) {
+    let has_succeeded = match shortcut.judge(&results, cx) {
         Verdict::Refuse(reason) => return Err(reason),
         _ if results.iter().any(|it| !it.spilled.is_empty()) => {
             return Err("it prints too much".into());
         }
-        Verdict::Accept => 0,
-        Verdict::Fail => 1,
+        Verdict::Accept => true,
+        Verdict::Fail => false,
     };
-    // The main output comes last, since it is what tells make that the job is done.
-    for index in (first_output..job.outputs.len()).rev() {
-        install(job, index, &shortcut.outputs()[index], cx)
-            .map_err(|error| error.kind().to_string())?;
-    }
+    install(job, shortcut.outputs(), has_succeeded, cx)?;
     let mut last = results.pop().expect("a shortcut has a job");
     let mut parts = vec![last.footprint.clone()];
     for earlier in results.into_iter().rev() {
@@ -80,8 +76,21 @@ pub(super) fn commit(
     Ok((last, parts))
 }
 
+/// Puts `temporaries` in the places of the outputs of `job`. A failure leaves no main output.
+pub(super) fn install(
+    job: &Job,
+    temporaries: &[File],
+    has_succeeded: bool,
+    cx: &Launcher,
+) -> Result<(), String> {
+    // The main output comes last, since it is what tells make that the job is done.
+    let mut indices = (usize::from(!has_succeeded)..job.outputs.len()).rev();
+    let installed = indices.try_for_each(|index| install_one(job, index, &temporaries[index], cx));
+    installed.map_err(|error| error.kind().to_string())
+}
+
 /// The main output is replaced in one step, and any other is written over or removed.
-fn install(job: &Job, index: usize, temporary: &File, cx: &Launcher) -> io::Result<()> {
+fn install_one(job: &Job, index: usize, temporary: &File, cx: &Launcher) -> io::Result<()> {
     let (from, to) =
         (cx.scratch.locate(job, temporary)?, cx.scratch.locate(job, &job.outputs[index])?);
     match fs::File::open(from) {

@@ -41,6 +41,8 @@ pub enum Phase {
     Archive,
     /// Whatever a line for the shell does.
     Command,
+    /// The opening of a source to an image from which compiles go on. It is only ever a record.
+    Save,
 }
 
 impl Phase {
@@ -61,6 +63,7 @@ impl Phase {
             Self::VerifyDebugInfo => "verify-debug-info",
             Self::Archive => "archive",
             Self::Command => "command",
+            Self::Save => "save",
         }
     }
 

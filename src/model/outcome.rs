@@ -67,6 +67,8 @@ pub struct JobRecord {
     pub reason: Option<String>,
     /// Why its result could not be cached, if it ran with the cache on and was not stored.
     pub not_stored: Option<String>,
+    /// Whether it went on from a saved opening, or why not, if something stood in the way.
+    pub resumed: Option<Result<(), String>>,
     /// The time that the scheduler expected it to take.
     pub estimate: Duration,
     /// When it started, counted from the start of the build.
@@ -90,11 +92,17 @@ impl JobRecord {
             outcome: Outcome::Skipped,
             reason: None,
             not_stored: None,
+            resumed: None,
             estimate: Duration::ZERO,
             start: Duration::ZERO,
             time: Duration::ZERO,
             lane: 0,
         }
+    }
+
+    /// The same for saving the opening of the job's source.
+    pub(crate) fn of_opening(job: &Job) -> Self {
+        Self { phase: Phase::Save, outputs: Vec::new(), ..Self::of(job) }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::sys::{
     O_CREAT, O_EXCL, O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, Outcome, Stat, Text, outcome,
 };
 use crate::wire::Call;
-use crate::{gcc, loader, streams};
+use crate::{gcc, loader, streams, substitute};
 
 unsafe extern "C" {
     fn fileno(stream: Any) -> c_int;
@@ -108,6 +108,13 @@ around! {
 }
 
 fn open_file(file: PathAt, flags: c_int, call: impl Fn() -> c_int) -> c_int {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(fd) = crate::pause::open(file.1) {
+        return fd;
+    }
+    if let Some(fd) = substitute::open(file.1) {
+        return fd;
+    }
     // Most opens of a search for headers fail, and the guard's look has already shown that.
     let absent = streams::guard(file, flags) == Err(ENOENT) && flags & O_CREAT == 0;
     let fd = if absent && loader::IS_LAST.load(Relaxed) {

@@ -26,20 +26,11 @@ pub struct Reserve {
 impl Reserve {
     /// It is empty if the tool has an allocator of its own.
     pub fn new() -> Option<Self> {
-        const M_TRIM_THRESHOLD: c_int = -1;
-        const M_TOP_PAD: c_int = -2;
-        const M_MMAP_THRESHOLD: c_int = -3;
         if is_scarce() {
             return None;
         }
         let used = set_break(0);
-        mallopt(M_TRIM_THRESHOLD, c_int::MAX);
-        mallopt(M_MMAP_THRESHOLD, 32 << 20);
-        mallopt(M_TOP_PAD, SIZE);
-        let block = core::hint::black_box(malloc(HUGE_PAGE));
-        // SAFETY: the block has just been allocated.
-        unsafe { free(block) };
-        mallopt(M_TOP_PAD, HUGE_PAGE as c_int);
+        let block = grow_by(SIZE);
         // The size of the free top stands just before the block.
         let end = set_break(0);
         let start = used.max(block as usize).next_multiple_of(sys::PAGE);
@@ -85,6 +76,32 @@ impl Reserve {
         self.kept = end;
         sys::advise(end..self.range.end, sys::MADV_DONTNEED);
     }
+}
+
+/// Makes `malloc` go on in mappings. It then copes with a break that lies anywhere, as that of a
+/// resumed process does.
+pub fn leave_break() -> Option<()> {
+    const NOWHERE_ELSE: usize = 0x10_0022;
+    let end = set_break(0).next_multiple_of(sys::PAGE);
+    // SAFETY: the kernel maps nothing over what is there.
+    unsafe { syscall!(MMAP, end, sys::PAGE, 0, NOWHERE_ELSE, -1_isize) }.ok()?;
+    grow_by(HUGE_PAGE as c_int / 2);
+    Some(())
+}
+
+/// Has `malloc` take `size` more bytes than it needs, and keep all that it takes.
+fn grow_by(size: c_int) -> Any {
+    const M_TRIM_THRESHOLD: c_int = -1;
+    const M_TOP_PAD: c_int = -2;
+    const M_MMAP_THRESHOLD: c_int = -3;
+    mallopt(M_TRIM_THRESHOLD, c_int::MAX);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TOP_PAD, size);
+    let block = core::hint::black_box(malloc(HUGE_PAGE));
+    // SAFETY: the block has just been allocated.
+    unsafe { free(block) };
+    mallopt(M_TOP_PAD, size.min(HUGE_PAGE as c_int));
+    block
 }
 
 /// Moves the end of the heap, or with zero only asks, and gives where it is.

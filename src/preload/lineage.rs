@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use crate::sys::{self, POLLIN, syscall};
+use crate::sys::{self, AT_FDCWD, POLLIN, Stat, Text, syscall};
 
 pub const SIGCHLD: c_int = 17;
 
@@ -57,6 +57,11 @@ pub fn terminate() {
     const SIGTERM: usize = 15;
     // SAFETY: no memory is involved.
     let _ = unsafe { syscall!(GETTID).and_then(|thread| syscall!(TKILL, thread, SIGTERM)) };
+}
+
+/// Whether this process has one thread.
+pub fn is_alone() -> bool {
+    Stat::at(AT_FDCWD, Text::of(c"/proc/self/task"), 0).is_ok_and(|tasks| tasks.links() == 3)
 }
 
 pub fn own_id() -> usize {

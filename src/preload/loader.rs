@@ -16,10 +16,6 @@ const PROGRAM: Text = Text::of(c"/proc/self/exe");
 /// Whether it is known that no preloaded library stands between this one and libc.
 pub static IS_LAST: AtomicBool = AtomicBool::new(false);
 
-unsafe extern "C" {
-    safe fn getauxval(kind: usize) -> usize;
-}
-
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = arrive;
@@ -28,6 +24,8 @@ extern "C" fn arrive() {
     if !log::is_open() {
         return;
     }
+    #[cfg(target_arch = "x86_64")]
+    crate::pause::expect();
     let (mut target, mut buffer) = (Buffer::new(), Buffer::new());
     let program = target.read_link(AT_FDCWD, PROGRAM).ok().and_then(|path| buffer.join(&[path]));
     let Some(program) = program else { return log::note(Call::Unknown) };
@@ -57,16 +55,15 @@ fn preloads<'a>() -> impl Iterator<Item = &'a [u8]> {
 /// Records the objects that follow the first `known`, and the search for them.
 fn record_libraries(program: &[u8], known: usize) {
     const AT_BASE: usize = 7;
-    const AT_SYSINFO_EHDR: usize = 33;
     let mut count = 0;
     objects::each(&mut |library| {
         count += 1;
         let path = library.name.bytes();
-        let holds = |kind| library.extent().contains(&getauxval(kind));
+        let holds = |address| library.extent().contains(&address);
         // The program has no name, the kernel's own library has no file, and this one is in `/proc`.
         if count <= known
             || path.is_empty()
-            || holds(AT_SYSINFO_EHDR)
+            || holds(sys::kernel_library())
             || path.starts_with(b"/proc/")
         {
             return;
@@ -79,7 +76,7 @@ fn record_libraries(program: &[u8], known: usize) {
         let requester = search::requester(library)
             .or_else(|| objects::program().filter(|_| maybe_preloaded_by_name));
         // The loader itself is not searched for.
-        if let Some(requester) = requester.filter(|_| !holds(AT_BASE)) {
+        if let Some(requester) = requester.filter(|_| !holds(sys::getauxval(AT_BASE))) {
             Search { program, library }.record(requester);
         }
     });

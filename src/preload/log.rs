@@ -5,6 +5,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
+use crate::substitute;
 use crate::sys::{self, AT_FDCWD, Buffer, O_CLOEXEC, O_RDWR, Outcome, Stat, Status, Text, syscall};
 use crate::wire::{
     Call, LOG_SIZE, LOG_VARIABLE, LogHead, RecordHead, STATE_OFFSET, State, record_size,
@@ -35,6 +36,12 @@ pub fn reopen() {
     }
     LOG.store(log, Relaxed);
     SOUGHT.store(true, Relaxed);
+    substitute::expect();
+}
+
+/// Whether the log is mapped at `address`.
+pub fn is_at(address: usize) -> bool {
+    LOG.load(Relaxed) as usize == address
 }
 
 fn find() -> Option<*mut u8> {

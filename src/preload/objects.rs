@@ -78,6 +78,12 @@ impl Object {
         self.segments(PT_LOAD).reduce(|first, next| first.start..next.end).unwrap_or_default()
     }
 
+    /// The part that the loader has written to and then made read-only.
+    pub fn relocated(&self) -> Range<usize> {
+        const PT_GNU_RELRO: u32 = 0x6474_e552;
+        self.segments(PT_GNU_RELRO).reduce(|first, next| first.start..next.end).unwrap_or_default()
+    }
+
     /// The values that its dynamic section has for `tag`.
     fn values(&self, tag: usize) -> impl Iterator<Item = usize> {
         const PT_DYNAMIC: u32 = 2;

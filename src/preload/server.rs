@@ -10,7 +10,7 @@ use crate::channel::{BRAID, Job, Message, answer};
 use crate::hook::Any;
 use crate::job::{Main, Tool};
 use crate::snapshot::Snapshot;
-use crate::sys::{self, AT_FDCWD, Stat, Text};
+use crate::sys::{self, Text};
 use crate::wire::{SERVE_VARIABLE, STREAM_STATUS};
 use crate::{gcc, lineage, streams};
 
@@ -45,7 +45,7 @@ unsafe extern "C" fn __libc_start_main(main: Main, a: Any, b: Any, c: Any, d: An
 
 extern "C" fn take_over(_: c_int, _: *const Text, _: *const Text) -> c_int {
     // Jobs would lack the threads that constructors have started.
-    let alone = Stat::at(AT_FDCWD, Text::of(c"/proc/self/task"), 0).is_ok_and(|t| t.links() == 3);
+    let alone = lineage::is_alone();
     // SAFETY: `MAIN` was set to the tool's `main` before libc called this function.
     let main = unsafe { core::mem::transmute::<usize, Main>(MAIN.load(Relaxed)) };
     // Ctrl-C reaches the whole process group, and jobs must live long enough to clean up.

@@ -9,10 +9,11 @@ use core::ops::Range;
 use core::slice;
 
 use crate::heap::Reserve;
+use crate::maps::{self, Mapping, PROT_WRITE};
 use crate::objects;
-use crate::sys::{self, O_CLOEXEC, PAGE, Text, syscall};
+use crate::sys::{self, PAGE, syscall};
 
-/// Room for the text of `/proc/self/maps`.
+/// Room for two lists of mappings.
 const LISTING: usize = 128 << 10;
 /// Room for the copy. A tool with more writable memory gets a new server for each job.
 const ROOM: usize = 32 << 20;
@@ -34,13 +35,6 @@ pub struct Snapshot {
     objects: [[Range<usize>; 2]; 48],
 }
 
-/// One line of the listing.
-struct Mapping {
-    range: Range<usize>,
-    /// Whether it is writable and private.
-    data: bool,
-}
-
 impl Snapshot {
     /// The caller must have no other thread.
     pub fn take() -> Option<Self> {
@@ -52,7 +46,7 @@ impl Snapshot {
         sys::advise(own.clone(), sys::MADV_DONTDUMP);
         sys::advise(own.clone(), sys::MADV_HUGEPAGE);
         // SAFETY: the mapping is fresh, and the copy starts after this part of it.
-        let listing = list(unsafe { slice::from_raw_parts_mut(memory, LISTING) })?;
+        let listing = maps::list(unsafe { slice::from_raw_parts_mut(memory, LISTING / 2) })?;
         let mut objects = [const { [0..0, 0..0] }; _];
         let mut slots = objects.iter_mut();
         objects::each(&mut |object| {
@@ -81,7 +75,7 @@ impl Snapshot {
         self.dirty = true;
         self.reserve.shrink();
         let mut end = 0;
-        for Mapping { range, .. } in self.mappings() {
+        for Mapping { range, .. } in maps::parse(self.listing) {
             if end < range.start {
                 // SAFETY: nothing was mapped here before the job, which has ended.
                 let _ = unsafe { syscall!(MUNMAP, end, range.start - end) };
@@ -97,7 +91,7 @@ impl Snapshot {
         }
         // SAFETY: the mapping is the snapshot's own, and its listing takes less than half this part.
         let spare = unsafe { slice::from_raw_parts_mut(self.copy.sub(LISTING / 2), LISTING / 2) };
-        if list(spare)? != self.listing {
+        if maps::list(spare)? != self.listing {
             return None;
         }
         // SAFETY: the mappings are those of the snapshot, and the job that used them has ended.
@@ -133,21 +127,10 @@ impl Snapshot {
         }
     }
 
-    fn mappings(&self) -> impl Iterator<Item = Mapping> {
-        let address = |digits| usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        self.listing.split(|byte| *byte == b'\n').filter_map(move |line| {
-            let mut fields = line.split(|byte| b"- ".contains(byte));
-            let range = address(fields.next()?)?..address(fields.next()?)?;
-            let mode = line.split(|byte| *byte == b' ').nth(1)?;
-            // The kernel's own page lies in the upper half.
-            (range.end as isize > 0)
-                .then_some(Mapping { range, data: matches!(mode, [_, b'w', _, b'p']) })
-        })
-    }
-
     /// All that a job can write to, but for the unused heap and the frames of the stack.
     fn saved(&self) -> impl Iterator<Item = Range<usize>> {
-        let data = self.mappings().filter(|mapping| mapping.data && mapping.range != self.own);
+        let is_data = |it: &Mapping| it.protection & PROT_WRITE != 0 && !it.is_shared;
+        let data = maps::parse(self.listing).filter(is_data).filter(|it| it.range != self.own);
         data.map(|Mapping { range, .. }| match self.reserve.range() {
             _ if range.contains(&__libc_stack_end) => __libc_stack_end..range.end,
             reserve if range.end == reserve.end && !reserve.is_empty() => {
@@ -168,14 +151,6 @@ impl Snapshot {
             }
         }
     }
-}
-
-/// The kernel's list of this process's mappings, if it takes less than half of [`LISTING`].
-fn list(buffer: &mut [u8]) -> Option<&[u8]> {
-    let fd = sys::open(Text::of(c"/proc/self/maps"), O_CLOEXEC).ok()?;
-    let length = sys::fill(fd, &mut buffer[..LISTING / 2]);
-    sys::close(fd);
-    Some(&buffer[..length.ok().filter(|length| *length < LISTING / 2)?])
 }
 
 /// Glibc 2.35 and later give the kernel an area in which to note the thread's processor. A job

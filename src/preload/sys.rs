@@ -40,6 +40,7 @@ pub type Outcome<T> = Result<T, c_int>;
 unsafe extern "C" {
     pub static mut environ: *const Text;
     pub safe fn abort() -> !;
+    pub safe fn getauxval(kind: usize) -> usize;
     safe fn __errno_location() -> *mut c_int;
 }
 
@@ -52,6 +53,8 @@ pub const fn native(x86_64: usize, aarch64: usize) -> usize {
 pub mod number {
     use super::native;
 
+    #[cfg(target_arch = "x86_64")]
+    pub const ARCH_PRCTL: usize = 158;
     pub const BRK: usize = native(12, 214);
     pub const CHDIR: usize = native(80, 49);
     pub const CLOCK_GETTIME: usize = native(228, 113);
@@ -66,16 +69,22 @@ pub mod number {
     pub const GETRLIMIT: usize = native(97, 163);
     pub const GETTID: usize = native(186, 178);
     pub const MADVISE: usize = native(28, 233);
+    pub const MEMFD_CREATE: usize = native(319, 279);
     pub const MMAP: usize = native(9, 222);
+    pub const MPROTECT: usize = native(10, 226);
+    pub const MREMAP: usize = native(25, 216);
     pub const MUNMAP: usize = native(11, 215);
     pub const NANOSLEEP: usize = native(35, 101);
     pub const OPENAT: usize = native(257, 56);
     pub const PPOLL: usize = native(271, 73);
     pub const PRCTL: usize = native(157, 167);
+    pub const PREAD: usize = native(17, 67);
+    pub const PWRITE: usize = native(18, 68);
     pub const READ: usize = native(0, 63);
     pub const READLINKAT: usize = native(267, 78);
     pub const RECVMSG: usize = native(47, 212);
     pub const RSEQ: usize = native(334, 293);
+    pub const SETRLIMIT: usize = native(160, 164);
     pub const SIGNALFD4: usize = native(289, 74);
     pub const SIGPROCMASK: usize = native(14, 135);
     pub const TKILL: usize = native(200, 130);
@@ -263,8 +272,9 @@ pub fn sleep(nanoseconds: i64) {
 }
 
 pub fn open(path: Text, flags: c_int) -> Outcome<c_int> {
+    const PRIVATE: usize = 0o600;
     // SAFETY: the kernel only reads the path.
-    unsafe { syscall!(OPENAT, AT_FDCWD, path.0, flags) }.map(|fd| fd as c_int)
+    unsafe { syscall!(OPENAT, AT_FDCWD, path.0, flags, PRIVATE) }.map(|fd| fd as c_int)
 }
 
 pub fn duplicate(fd: c_int, onto: c_int) -> Outcome<usize> {
@@ -301,6 +311,42 @@ pub fn fill(fd: c_int, buffer: &mut [u8]) -> Outcome<usize> {
         }
     }
     Ok(length)
+}
+
+/// Fills all of `buffer` from a place in a file.
+pub fn read_at(fd: c_int, buffer: &mut [u8], offset: usize) -> Outcome<()> {
+    // SAFETY: the kernel writes at most the given length.
+    whole(buffer.len(), |done| unsafe {
+        syscall!(PREAD, fd, buffer.as_mut_ptr().add(done), buffer.len() - done, offset + done)
+    })
+}
+
+/// Writes all of `bytes` to a place in a file.
+pub fn write_at(fd: c_int, bytes: &[u8], offset: usize) -> Outcome<()> {
+    // SAFETY: the kernel reads at most the given length.
+    whole(bytes.len(), |done| unsafe {
+        syscall!(PWRITE, fd, bytes.as_ptr().add(done), bytes.len() - done, offset + done)
+    })
+}
+
+fn whole(length: usize, mut transfer: impl FnMut(usize) -> Outcome<usize>) -> Outcome<()> {
+    const EIO: c_int = 5;
+    let mut done = 0;
+    while done < length {
+        done += Some(transfer(done)?).filter(|count| *count > 0).ok_or(EIO)?;
+    }
+    Ok(())
+}
+
+pub fn bytes_of(words: &mut [u64]) -> &mut [u8] {
+    // SAFETY: any bytes make a word.
+    unsafe { core::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) }
+}
+
+/// Where the kernel has mapped its own library.
+pub fn kernel_library() -> usize {
+    const AT_SYSINFO_EHDR: usize = 33;
+    getauxval(AT_SYSINFO_EHDR)
 }
 
 pub fn thread_pointer() -> usize {

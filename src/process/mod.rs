@@ -7,6 +7,7 @@ mod jobserver;
 mod launch;
 mod launcher;
 mod observation;
+mod pause;
 #[cfg_attr(not(preload), path = "unavailable.rs")]
 mod preloaded;
 mod request;
@@ -21,6 +22,8 @@ pub use crate::model::{Environment, Inherited, Streams};
 pub(crate) use launch::is_script;
 pub(crate) use launcher::{Launcher, Start};
 pub use observation::{Access, Observation, Stamp, Unobserved};
+pub(crate) use pause::{INNER_MARKER, OUTER_MARKER, Patch, ProcessImage, Substitute};
+pub(crate) use pause::{host, pause_into, was_paused};
 pub use request::{Finished, Request};
 pub use runner::Runner;
 pub use scratch::Scratch;

@@ -6,6 +6,16 @@ use super::children::Children;
 use super::{Finished, Request};
 use crate::model::Environment;
 
+pub(super) const LIBRARY: &[u8] = &[];
+
+pub(super) fn library_path() -> Option<&'static str> {
+    None
+}
+
+pub(super) fn shared_file(_: &str) -> std::io::Result<(std::fs::File, String)> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}
+
 #[derive(Debug)]
 pub(super) struct Preloaded {}
 

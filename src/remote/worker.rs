@@ -82,7 +82,7 @@ fn carry_out(
     if !finished.status.success() {
         return declined("it failed");
     }
-    if let Err(why) = cache.store(job, &miss, &finished, cx) {
+    if let Err(why) = cache.store(job, &miss, (&finished, None), cx) {
         return declined(&why.to_string());
     }
     let answer = cache.export(job, &miss, cx).and_then(|mut entry| {

@@ -29,6 +29,8 @@ pub(super) struct ReportedJob<'a> {
     outcome: Outcome,
     reason: Option<&'a str>,
     not_stored: Option<&'a str>,
+    resumed: bool,
+    not_resumed: Option<&'a str>,
     start: f64,
     seconds: f64,
 }
@@ -44,6 +46,8 @@ impl<'a> ReportedJob<'a> {
             outcome: job.outcome,
             reason: job.reason.as_deref(),
             not_stored: job.not_stored.as_deref(),
+            resumed: job.resumed == Some(Ok(())),
+            not_resumed: job.resumed.as_ref().and_then(|it| it.as_ref().err().map(String::as_str)),
             start: job.start.as_micros() as f64 / 1e6,
             seconds: job.time.as_micros() as f64 / 1e6,
         }

@@ -22,6 +22,8 @@ pub(crate) enum Trust {
     Nameless,
     /// It makes the tool touch no file but those that the words or the preprocessor name.
     SelfContained,
+    /// Until clang's front end has met the source's own code, it makes nothing of the source's name.
+    Pausable,
     /// It lets no path reach the result, other than through debug information and `__FILE__`.
     Pathless,
     /// A compile gives the same bytes under it when it is split at the IR.

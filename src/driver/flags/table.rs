@@ -96,24 +96,27 @@ pub(super) const TABLE: &[Group] = &[
         -source-date-epoch_ -finput-charset=* -fexec-charset=* -fno-show-column
         -fno-diagnostics-fixit-info -fansi-escape-codes -fdiagnostics-show-template-tree
         -fno-spell-checking -fno-elide-type -massembler-fatal-warnings"),
+    (&[Clang], Pausable, Action, "
+        -emit-llvm-bc -emit-llvm-uselists -disable-llvm-passes -x_{objective-c|objective-c++}"),
+    (&[Clang], Pausable, Code, "
+        -fobjc-arc -fobjc-arc-exceptions -fobjc-weak -fobjc-exceptions -fobjc-runtime=*
+        -fobjc-dispatch-method=* -fobjc-encode-cxx-class-template-spec -flto={full|thin} -flto-unit
+        -fsplit-lto-unit -fsanitize=* -fsanitize-recover=* -fsanitize-trap=* -fsanitize-merge=*
+        -fsanitize-system-ignorelist=* -fsanitize-ignorelist=* -fdepfile-entry=*
+        -fno-assume-sane-operator-new -fsanitize-address-globals-dead-stripping
+        -fsanitize-address-use-after-scope -fno-sanitize-address-use-odr-indicator
+        -fno-sanitize-memory-param-retval -fsanitize-memory-use-after-dtor
+        -fsanitize-memory-track-origins=#"),
     (LLVM, SelfContained, Action, "
-        -cc1as -filetype_ -S -E -Eonly -P -C -dD -dM -fsyntax-only -emit-llvm -emit-llvm-bc
-        -emit-llvm-uselists -disable-llvm-passes
-        -x_{cpp-output|c++-cpp-output|assembler-with-cpp|objective-c|objective-c++}
+        -cc1as -filetype_ -S -E -Eonly -P -C -dD -dM -fsyntax-only -emit-llvm
+        -x_{cpp-output|c++-cpp-output|assembler-with-cpp}
         -x_{objective-c-cpp-output|objective-c++-cpp-output|c-header|c++-header}"),
     (LLVM, SelfContained, Code, "
         -fdiagnostics-absolute-paths -fdiagnostics-parseable-fixits -fdiagnostics-format_
         -dwarf-debug-producer_ -dwarf-debug-flags_ -record-command-line_ -object-file-name=*
         -debug-info-macro -generate-type-units -mllvm_{-generate-type-units|-generate-arange-section}
-        -fobjc-arc -fobjc-arc-exceptions -fobjc-weak -fobjc-exceptions -fobjc-runtime=*
-        -fobjc-dispatch-method=* -fobjc-encode-cxx-class-template-spec -fopenmp -fopenmp-simd
-        -fopenmp-target-new-runtime -fopenmp-version=# -pg -finstrument-functions -flto={full|thin}
-        -flto-unit -fsplit-lto-unit -ffat-lto-objects -fwhole-program-vtables -fsanitize=*
-        -fsanitize-recover=* -fsanitize-trap=* -fsanitize-merge=* -fsanitize-system-ignorelist=*
-        -fsanitize-ignorelist=* -fdepfile-entry=* -fno-assume-sane-operator-new
-        -fsanitize-address-globals-dead-stripping -fsanitize-address-use-after-scope
-        -fno-sanitize-address-use-odr-indicator -fno-sanitize-memory-param-retval
-        -fsanitize-memory-use-after-dtor -fsanitize-memory-track-origins=# -fsanitize-coverage-type=#
+        -fopenmp -fopenmp-simd -fopenmp-target-new-runtime -fopenmp-version=# -pg
+        -finstrument-functions -ffat-lto-objects -fwhole-program-vtables -fsanitize-coverage-type=#
         -fsanitize-coverage-indirect-calls -fsanitize-coverage-inline-8bit-counters
         -fsanitize-coverage-pc-table -fsanitize-coverage-stack-depth -fsanitize-coverage-trace-cmp
         -fsanitize-coverage-trace-pc -fsanitize-coverage-trace-pc-guard -fsanitize-coverage-ignorelist=*

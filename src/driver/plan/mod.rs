@@ -85,7 +85,12 @@ impl Driver {
     /// Does no work until it is asked to.
     pub fn new(settings: Settings, invocation: Invocation) -> Self {
         let launcher = Launcher::new(invocation, settings.warm, settings.jobs);
-        let executor = Executor::new(settings, launcher, &CompilerRules, rewrite::shortcut);
+        let executor = Executor::new(
+            settings,
+            launcher,
+            &CompilerRules,
+            (rewrite::shortcut, &rewrite::CompilerOpenings),
+        );
         let (compilers, surroundings, commands) = Default::default();
         Self { executor, compilers, surroundings, commands }
     }

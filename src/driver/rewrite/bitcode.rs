@@ -191,6 +191,16 @@ impl<'a> Module<'a> {
         self.strings.get(place).filter(|_| code == COMDAT || GLOBALS.contains(&code))
     }
 
+    /// Whether any of its metadata holds an offset among all the bytes that the preprocessor read.
+    pub fn has_source_offsets(&self) -> bool {
+        const KIND_BLOCK: u64 = 22;
+        let is_it = |item: &Item| {
+            let name = b"srcloc".map(u64::from);
+            matches!(item, Item::Record(values, _) if values.get(2..) == Some(&name))
+        };
+        block(&self.items, KIND_BLOCK).is_none_or(|kinds| kinds.iter().any(is_it))
+    }
+
     /// The names of its functions and variables.
     pub fn globals(&self) -> HashSet<&'a [u8]> {
         let name = |item: &Item| match item {

@@ -1,8 +1,39 @@
-//! Shortcuts: jobs that stand in for one that missed the cache, and give its result from less work.
-//! This module plans them and judges what they leave. It runs nothing.
+//! Shortcuts: ways to the result of a job that missed the cache, from less work. Early cutoff
+//! (`split`) skips the backend, and a saved opening (`opening`) the parsing of headers.
 
 pub(super) mod bitcode;
 mod numbering;
+mod opening;
+mod paused;
 mod split;
 
+use std::path::Path;
+
+pub(crate) use opening::CompilerOpenings;
+use rustix::fs::Access as Permission;
 pub(crate) use split::shortcut;
+
+use super::flags::{Flags, Role};
+use crate::model::job::Word;
+
+/// Whether the job's clang and its target are among those that the tests run, or a release between.
+fn is_tested_clang(flags: &Flags) -> bool {
+    let triple = &flags.job.triple;
+    ["x86_64", "aarch64", "arm64"].contains(&triple.arch())
+        && (triple.is_apple() || triple.as_str().contains("-linux"))
+        && matches!(flags.clang_release(), Some(14 | 19..=22))
+}
+
+/// Whether all that the job writes is declared, and can simply be replaced. An output that cannot be
+/// opened stops the plain job before it says anything else.
+fn has_plain_outputs(flags: &Flags) -> bool {
+    let mut written = flags.iter().filter(|flag| matches!(flag.role, Role::Output | Role::Depfile));
+    let permits = |path: &Path| rustix::fs::access(path, Permission::WRITE_OK).is_ok();
+    flags.has("-o")
+        && written.all(|it| matches!(flags.words(it), [_, Word::Output(_)]))
+        && flags.job.named_outputs().map(|name| flags.job.cwd.join(name)).all(|path| {
+            let is_plain =
+                path.symlink_metadata().map_or(true, |it| it.is_file() && permits(&path));
+            is_plain && path.parent().is_some_and(|folder| folder.is_dir() && permits(folder))
+        })
+}

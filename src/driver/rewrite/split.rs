@@ -1,9 +1,5 @@
 //! Early cutoff: a compile becomes a front end and a backend, which an unchanged IR finds cached.
 
-use std::path::Path;
-
-use rustix::fs::Access as Permission;
-
 use super::bitcode::Module;
 use super::numbering;
 use crate::driver::flags::{Flags, Role, Trust};
@@ -15,8 +11,6 @@ use crate::model::paths::bytes_of;
 use crate::model::{Caching, Sharing};
 use crate::process::Launcher;
 
-/// The releases of clang that the tests run, and the two that lie between 19 and 22.
-const RELEASES: [u32; 5] = [14, 19, 20, 21, 22];
 /// A C source of fewer bytes compiles so quickly that a second process is a noticeable part of it.
 const QUICK_C_SOURCE: usize = 16 << 10;
 
@@ -36,19 +30,12 @@ pub(crate) fn shortcut(
 ) -> Option<Box<dyn Shortcut>> {
     let ([File::Named(path)], Tool::Clang) = (&job.inputs[..], job.tool) else { return None };
     let flags = Flags::of(job);
-    let is_tested = ["x86_64", "aarch64", "arm64"].contains(&job.triple.arch())
-        && (job.triple.is_apple() || job.triple.as_str().contains("-linux"))
-        && RELEASES.contains(&flags.clang_release()?);
     let optimises = flags.value("-O")? != b"0";
-    let mut written = flags.iter().filter(|flag| matches!(flag.role, Role::Output | Role::Depfile));
-    let is_declared =
-        flags.has("-o") && written.all(|it| matches!(flags.words(it), [_, Word::Output(_)]));
     if flags.trust != Trust::Splittable
         || !flags.has("-emit-obj")
-        || !is_tested
+        || !super::is_tested_clang(&flags)
         || !optimises
-        || !is_declared
-        || !has_plain_files(job)
+        || !super::has_plain_outputs(&flags)
     {
         return None;
     }
@@ -99,16 +86,6 @@ pub(crate) fn shortcut(
     Some(Box::new(Split { jobs: [front, backend], outputs }))
 }
 
-/// Whether the outputs can simply be replaced. One that cannot be opened stops the plain job before
-/// it says anything else.
-fn has_plain_files(job: &Job) -> bool {
-    let permits = |path: &Path| rustix::fs::access(path, Permission::WRITE_OK).is_ok();
-    job.named_outputs().map(|name| job.cwd.join(name)).all(|path| {
-        let is_plain = path.symlink_metadata().map_or(true, |old| old.is_file() && permits(&path));
-        is_plain && path.parent().is_some_and(|folder| folder.is_dir() && permits(folder))
-    })
-}
-
 impl Shortcut for Split {
     fn jobs(&self) -> &[Job] {
         &self.jobs
@@ -123,12 +100,11 @@ impl Shortcut for Split {
         let trouble = |job: &Job| {
             Verdict::Refuse(format!("its {} job printed something or failed", job.action.name()))
         };
-        let said = &results[0].printed.stderr;
-        let mut said = diagnostics::read(said, bytes_of(front.inputs[0].name()));
+        let (said, source) = (&results[0].printed.stderr, bytes_of(front.inputs[0].name()));
         if results[0].outcome == Outcome::Failed {
             // After an error in the source, clang writes no bitcode and runs no backend.
-            let is_the_sources = results[0].code() == Some(1)
-                && said.find(|it| it.is_error).is_some_and(|it| it.is_in_source);
+            let is_fault = |status: &_| diagnostics::is_sources_fault(*status, said, source);
+            let is_the_sources = results[0].status.as_ref().is_ok_and(is_fault);
             return if is_the_sources { Verdict::Fail } else { trouble(front) };
         }
         if results.get(1).is_none_or(|it| it.outcome == Outcome::Failed || !it.printed.is_empty()) {
@@ -139,7 +115,7 @@ impl Shortcut for Split {
         let (object, bitcode) = (read(&backend.outputs[0]), read(&backend.inputs[0]));
         let Some(module) = Module::read(&bitcode) else { return trouble(front) };
         // Writing bitcode parses file-scope assembly, and knows less then than the backend does.
-        if module.has_assembly && said.any(|it| !it.is_in_source) {
+        if module.has_assembly && diagnostics::read(said, source).any(|it| !it.is_in_source) {
             trouble(front)
         } else if numbering::is_unaffected(&object, &module.globals()) == Some(true) {
             Verdict::Accept

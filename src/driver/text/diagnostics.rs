@@ -1,5 +1,7 @@
 //! The messages of compilers: where each comes from, and renaming the files that they name.
 
+use std::process::ExitStatus;
+
 use bstr::{BString, ByteSlice};
 
 use super::escapes::after_escapes;
@@ -33,6 +35,21 @@ pub(crate) fn read<'a>(text: &'a [u8], source: &'a [u8]) -> impl Iterator<Item =
             last_was_in_source = is_in_source;
             Diagnostic { is_error: kind == "error: ", is_in_source }
         })
+    })
+}
+
+/// Whether clang, having `said` this of `source`, failed for an error that lies in it.
+pub(crate) fn is_sources_fault(status: ExitStatus, said: &[u8], source: &[u8]) -> bool {
+    status.code() == Some(1)
+        && read(said, source).find(|it| it.is_error).is_some_and(|it| it.is_in_source)
+}
+
+/// The numbers of the lines that `text` names in any file whose path ends in `name`.
+pub(crate) fn lines_named<'a>(text: &'a [u8], name: &'a [u8]) -> impl Iterator<Item = usize> {
+    text.find_iter(name).filter_map(|at| {
+        let rest = text[at + name.len()..].strip_prefix(b":")?;
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        rest[..digits].to_str().ok()?.parse().ok()
     })
 }
 

@@ -4,4 +4,5 @@ pub(crate) mod depfile;
 pub(crate) mod diagnostics;
 pub(crate) mod escapes;
 pub(crate) mod markers;
+pub(crate) mod opening;
 pub(crate) mod source;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-fn is_in_word(byte: &u8) -> bool {
+pub(super) fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 

@@ -22,12 +22,12 @@ use super::reaper::Reaper;
 use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
 use crate::model::{Change, Environment};
 
-const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+pub const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 const NAME: &str = "braid-preload";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// A file that is nowhere on disk, and the path by which Braid's children reach it.
-pub(super) fn shared_file(name: &str) -> io::Result<(File, String)> {
+pub fn shared_file(name: &str) -> io::Result<(File, String)> {
     // Growing a file past this limit would kill Braid with a signal.
     if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < LOG_SIZE as u64) {
         return Err(io::ErrorKind::FileTooLarge.into());
@@ -48,6 +48,13 @@ fn share_image() -> io::Result<(File, String)> {
     Ok((file, path))
 }
 
+/// The path by which Braid's children reach the library.
+pub fn path() -> Option<&'static str> {
+    // Never closed: a process that outlives its job would load whatever took the number next.
+    static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(share_image);
+    SHARED.as_ref().ok().map(|(_, path)| &**path)
+}
+
 #[derive(Debug)]
 pub(super) struct Library {
     path: &'static str,
@@ -59,9 +66,7 @@ pub(super) struct Library {
 
 impl Library {
     pub fn new(env: Environment) -> Option<Self> {
-        // Never closed: a process that outlives its job would load whatever took the number next.
-        static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(share_image);
-        SHARED.as_ref().ok().map(|(_, path)| Self { path, env, reaper: Reaper::default() })
+        Some(Self { path: path()?, env, reaper: Reaper::default() })
     }
 
     /// The variables that make a process and its children write to `log`, or without one, that
@@ -97,7 +102,7 @@ fn is_braids(entry: &[u8]) -> bool {
     entry.starts_with(b"/proc/") && target().as_os_str().as_bytes().contains_str(NAME)
 }
 
-/// Whether `program` is for this machine, and is started by the loader of glibc.
+/// Whether `program` is for this machine, and is the loader of glibc or is started by it.
 pub(super) fn fits(program: &Path) -> bool {
     let ours = if cfg!(target_arch = "x86_64") {
         "/ld-linux-x86-64.so.2"
@@ -106,7 +111,8 @@ pub(super) fn fits(program: &Path) -> bool {
     };
     // The loader ignores the library in a program that changes its user or group.
     let is_plain = program.metadata().is_ok_and(|data| data.is_file() && data.mode() & 0o6000 == 0);
-    is_plain && interpreter(program).is_some_and(|loader| loader.ends_with_str(ours))
+    let loader = interpreter(program).unwrap_or_else(|| program.as_os_str().as_bytes().to_vec());
+    is_plain && loader.ends_with_str(ours)
 }
 
 /// Whether `path` is an ELF file of this machine's kind.

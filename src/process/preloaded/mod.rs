@@ -18,6 +18,7 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::library::Library;
+pub(super) use self::library::{IMAGE as LIBRARY, path as library_path, shared_file};
 use self::log::Log;
 use self::pool::Pool;
 use self::server::StartUp;

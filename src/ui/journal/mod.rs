@@ -46,13 +46,18 @@ pub(super) struct Noted {
 impl Noted {
     fn new((job, title): (&JobRecord, String)) -> Self {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let opening = job.resumed.as_ref().map(|resumed| match resumed {
+            Ok(()) => "went on from a saved opening".to_owned(),
+            Err(why) => format!("parsed its headers anew: {why}"),
+        });
+        let reasons = job.reason.iter().cloned().chain(opening);
         Self {
             title,
             arch: job.triple.arch().into(),
             files: job.inputs.iter().chain(&job.outputs).map(text).collect(),
             after: job.after.clone(),
             outcome: job.outcome,
-            reason: job.reason.clone(),
+            reason: reasons.reduce(|first, second| format!("{first}; {second}")),
             not_stored: job.not_stored.clone(),
             time: job.time,
         }

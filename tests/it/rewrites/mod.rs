@@ -1,8 +1,9 @@
-//! Early cutoff: the same results as the compiler's, from less work.
+//! Early cutoff and saved openings: the same results as the compiler's, from less work.
 
 mod corpus;
 mod cutoff;
 mod flags;
+mod paused;
 mod shared_headers;
 
 use crate::support::{Run, Sandbox, apple_flags};
@@ -12,10 +13,11 @@ fn targets() -> [String; 3] {
     ["--target=x86_64-linux-gnu".into(), "--target=aarch64-linux-gnu".into(), apple_flags()]
 }
 
-/// A project whose tiny sources are split although that does not pay.
+/// A project whose tiny sources are split, and have their openings saved, although that does not pay.
 fn eager(files: &[(&str, &str)]) -> Sandbox {
     let mut sandbox = Sandbox::new(files);
     sandbox.set("BRAID_REWRITE", "always");
+    sandbox.set("BRAID_WARM", "1");
     sandbox
 }
 

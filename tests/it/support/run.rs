@@ -14,6 +14,17 @@ use serde::Deserialize;
 pub struct Report {
     pub handed_over: Option<String>,
     pub jobs: Vec<ReportedJob>,
+    /// The jobs that saved an opening, which are taken out of the others.
+    #[serde(skip)]
+    pub saves: Vec<ReportedJob>,
+}
+
+impl Report {
+    pub fn read(json: &[u8]) -> Self {
+        let all: Self = serde_json::from_slice(json).unwrap();
+        let (saves, jobs) = all.jobs.into_iter().partition(|job| job.action == "save");
+        Self { jobs, saves, ..all }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -25,6 +36,9 @@ pub struct ReportedJob {
     pub outcome: String,
     pub reason: Option<String>,
     pub not_stored: Option<String>,
+    #[serde(default)]
+    pub resumed: bool,
+    pub not_resumed: Option<String>,
 }
 
 #[derive(Debug)]
@@ -111,6 +125,11 @@ impl Run {
     /// How many jobs ended in `outcome`.
     pub fn count(&self, outcome: &str) -> usize {
         self.report.jobs.iter().filter(|job| job.outcome == outcome).count()
+    }
+
+    /// How many jobs went on from a saved opening.
+    pub fn resumed(&self) -> usize {
+        self.report.jobs.iter().filter(|job| job.resumed).count()
     }
 
     /// The contents of one of the project's files.

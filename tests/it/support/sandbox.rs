@@ -122,7 +122,7 @@ impl Sandbox {
         let mut child = command.spawn().unwrap();
         meanwhile(&mut child);
         let output = child.wait_with_output().unwrap();
-        let report = fs::read(report).map(|json| serde_json::from_slice(&json).unwrap());
+        let report = fs::read(report).map(|json| Report::read(&json));
         Run {
             command: line.to_owned(),
             status: output.status,

@@ -1,0 +1,209 @@
+//! The images from which tools go on after a source's opening, each with the facts that it rests on.
+//!
+//! An image is code, so it stays with one user on one machine: only the owner's own files in the
+//! owner's own folder are read, and nothing in here is known to a server. Images have a share of the
+//! cap to themselves. They are too large to hash at each use, and are known by their stamps.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::check::check;
+use super::digest::Digest;
+use super::evict::Removed;
+use super::facts::Facts;
+use super::record::Record;
+use super::store::{Store, Stored, open_in_place, touch};
+use super::{Cache, Draft, Footprint};
+use crate::model::job::Job;
+use crate::process::{Launcher, Stamp};
+
+/// Images get one part in this many of the cap.
+pub(super) const SHARE: u64 = 5;
+/// Most causes for declining an opening lie in headers, which change.
+const RETRY_AFTER: Duration = Duration::from_secs(600);
+/// What the folder of a user's images is called, before the user's number.
+const FOLDER_PREFIX: &str = "images-";
+
+/// An image whose facts hold.
+pub struct Image {
+    pub file: File,
+    pub about: About,
+}
+
+/// What is kept beside an image.
+#[derive(Serialize, Deserialize)]
+pub struct About {
+    stamp: Stamp,
+    pub(super) facts: Facts,
+    /// What its tool's rules need to go on from it.
+    pub details: bstr::BString,
+    /// `None` once a use has equalled the plain job, and until then how many uses have settled nothing.
+    pub trials: Option<u8>,
+}
+
+/// Why an opening has no image.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Declined {
+    /// It takes too little time to be worth one. A longer one may be.
+    Small,
+    Unfit(String),
+    /// A use of its image gave another result than the plain job.
+    Differed,
+}
+
+impl std::fmt::Display for Declined {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Small => "its headers are too small to be worth it",
+            Self::Unfit(why) => why,
+            Self::Differed => "its first use differed from the plain compile",
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Entry {
+    Kept(Box<About>),
+    Declined(Declined),
+}
+
+fn is_private(file: &File, user: u32) -> bool {
+    file.metadata().is_ok_and(|it| it.uid() == user && it.mode() & 0o022 == 0)
+}
+
+impl Store {
+    pub(super) fn images(&self) -> PathBuf {
+        self.root.join(format!("{FOLDER_PREFIX}{}", rustix::process::geteuid().as_raw()))
+    }
+
+    /// The files of this user's images.
+    pub(super) fn list_images(&self) -> Vec<Stored> {
+        let describe = |entry: fs::DirEntry| {
+            let (path, metadata) =
+                (entry.path(), entry.metadata().ok().filter(fs::Metadata::is_file)?);
+            Digest::from_hex(path.file_stem()?.to_str()?)?;
+            Some(Stored { path, name: None, metadata })
+        };
+        fs::read_dir(self.images()).into_iter().flatten().flatten().filter_map(describe).collect()
+    }
+
+    /// Removes the images that were used least recently, until all take at most `goal` bytes.
+    pub(super) fn evict_images(&self, goal: u64, removed: &mut Removed) -> io::Result<()> {
+        // Touching an image would change its stamp.
+        let used = |file: &Stored| {
+            file.path.with_extension("about").metadata().and_then(|it| it.modified()).ok()
+        };
+        let mut files = self.list_images();
+        files.sort_by_cached_key(|file| Reverse(used(file).or(file.metadata.modified().ok())));
+        let mut total = 0;
+        for file in &files {
+            // Even an empty lock is to go in the end.
+            total += file.size().max(1) as u64;
+            if total > goal {
+                removed.delete(file)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Cache {
+    fn image_path(&self, key: Digest, ending: &str) -> PathBuf {
+        self.store.images().join(format!("{key}.{ending}"))
+    }
+
+    /// The image under `key` if it applies to `job`, or why none is to be made. With `is_fresh`,
+    /// every file is looked at now.
+    pub fn image(
+        &self,
+        key: Digest,
+        job: &Job,
+        is_fresh: bool,
+        cx: &Launcher,
+    ) -> Option<Result<Image, Declined>> {
+        let open = |ending| {
+            File::open(self.image_path(key, ending))
+                .ok()
+                .filter(|it| is_private(it, cx.invocation.user))
+        };
+        let entry = open("about")?;
+        let mut about = match Record::all(key, &entry).next()?.decode()? {
+            Entry::Kept(about) => *about,
+            Entry::Declined(why) => {
+                let age = entry.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+                return (age < RETRY_AFTER || matches!(why, Declined::Differed))
+                    .then_some(Err(why));
+            }
+        };
+        let file = open("image")
+            .filter(|it| it.metadata().is_ok_and(|it| Stamp::of(&it) == about.stamp))?;
+        // The tool tells files apart by their inodes, and one that is given up is soon another file's.
+        let inodes = |facts: &Facts| {
+            Vec::from_iter(facts.files.iter().map(|it| (it.stamp.device, it.stamp.inode)))
+        };
+        let before = inodes(&about.facts);
+        let mut view =
+            if is_fresh { self.files.fresh_view(&job.cwd) } else { self.files.view(&job.cwd) };
+        check(&mut about.facts, job, &cx.invocation.env, &mut view).ok()?;
+        (inodes(&about.facts) == before).then_some(())?;
+        let _ = touch(&entry);
+        Some(Ok(Image { file, about }))
+    }
+
+    /// A lock that only one process at a time gets, for making the image under `key`.
+    pub fn claim_image(&self, key: Digest) -> Option<File> {
+        open_in_place(&self.image_path(key, "lock"), &mut File::options())
+            .ok()
+            .filter(|lock| lock.try_lock().is_ok())
+    }
+
+    /// Moves the temporary at `made` into the store, as an image that is not trusted yet.
+    pub fn keep_image(
+        &self,
+        key: Digest,
+        made: &Path,
+        (footprint, details): (Footprint, Vec<u8>),
+    ) -> io::Result<Image> {
+        let (path, room) = (self.image_path(key, "image"), self.options.max_size / SHARE);
+        let size = made.metadata()?.len();
+        let rest = room
+            .checked_sub(size)
+            .ok_or(io::Error::other("the cache is too small for its image"))?;
+        self.store.evict_images(rest, &mut Removed::default())?;
+        fs::set_permissions(made, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        if fs::rename(made, &path).is_err() {
+            let mut draft = Draft::of(&path, 0o600)?;
+            io::copy(&mut File::open(made)?, draft.file())?;
+            draft.publish(&path)?;
+            fs::remove_file(made)?;
+        }
+        let file = File::open(&path)?;
+        let (stamp, facts) = (Stamp::of(&file.metadata()?), footprint.facts);
+        Ok(Image { file, about: About { stamp, facts, details: details.into(), trials: Some(0) } })
+    }
+
+    /// Notes what is now known of the image under `key`.
+    pub fn describe_image(&self, key: Digest, about: Result<About, Declined>) -> io::Result<()> {
+        if about.is_err() {
+            self.remove_image(key);
+        }
+        let entry = about.map_or_else(Entry::Declined, |about| Entry::Kept(Box::new(about)));
+        let record = Record::new(key, &entry).ok_or(io::ErrorKind::FileTooLarge)?;
+        let path = self.image_path(key, "about");
+        let mut draft = Draft::of(&path, 0o600)?;
+        draft.file().write_all(record.as_bytes())?;
+        draft.publish(&path)
+    }
+
+    pub fn remove_image(&self, key: Digest) {
+        ["about", "image"]
+            .into_iter()
+            .for_each(|it| drop(fs::remove_file(self.image_path(key, it))));
+    }
+}

@@ -1,0 +1,73 @@
+//! What has been compiled lately, so that commands which see one file each can tell which openings
+//! recur and which file is being edited. A lost update only delays an image.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cache;
+use super::digest::{Digest, Fields};
+use super::files::SECOND;
+use super::resumed::Source;
+use crate::model::job::Job;
+use crate::model::paths::bytes_of;
+
+/// How many sources of a family, and how many edits, are remembered.
+const REMEMBERED: usize = 16;
+/// Files that were saved within this time of each other were changed by a tool, not by hand.
+const TOGETHER: i64 = 2 * SECOND;
+
+/// Enough of a digest to count by.
+type Short = [u8; 6];
+
+fn short(digest: &Digest) -> Short {
+    std::array::from_fn(|at| digest.0[at])
+}
+
+fn name(job: &Job) -> Short {
+    short(&Fields::new("source").bytes(bytes_of(&job.cwd.join(job.inputs[0].name()))).digest())
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Edit {
+    source: Short,
+    saved: i64,
+}
+
+fn edits_note() -> Digest {
+    Fields::new("edits").digest()
+}
+
+impl Cache {
+    /// Notes that the source of `job` has `openings`, and says how many recent ones have each.
+    pub fn note_openings(&self, job: &Job, family: Digest, openings: &[Digest]) -> Vec<usize> {
+        let mut recent: Vec<(Short, Vec<Short>)> = self.store.note(family).unwrap_or_default();
+        let source = name(job);
+        recent.retain(|(other, _)| *other != source);
+        recent.truncate(REMEMBERED - 1);
+        recent.insert(0, (source, openings.iter().map(short).collect()));
+        self.store.set_note(family, &recent);
+        let count = |it| recent.iter().filter(|(_, own)| own.contains(&short(it))).count();
+        openings.iter().map(count).collect()
+    }
+
+    /// Notes that the source of `job` alone has changed since it was last compiled.
+    pub fn note_edit(&self, job: &Job, source: &Source) {
+        let mut edits: Vec<Edit> = self.store.note(edits_note()).unwrap_or_default();
+        let edit = Edit { source: name(job), saved: source.stamp.modified };
+        edits.retain(|other| *other != edit);
+        edits.truncate(REMEMBERED - 1);
+        edits.insert(0, edit);
+        self.store.set_note(edits_note(), &edits);
+    }
+
+    /// How often the source of `job` has been edited lately, or zero if it changed along with others.
+    pub fn edits_by_hand(&self, job: &Job) -> usize {
+        let (edits, source): (Vec<Edit>, _) =
+            (self.store.note(edits_note()).unwrap_or_default(), name(job));
+        let (own, others): (Vec<_>, Vec<_>) = edits.iter().partition(|it| it.source == source);
+        let Some(last) = own.first() else { return 0 };
+        let is_together = |other: &&&Edit| other.saved.abs_diff(last.saved) < TOGETHER as u64;
+        let company: foldhash::HashSet<_> =
+            others.iter().filter(is_together).map(|it| it.source).collect();
+        if company.len() > 1 { 0 } else { own.len() }
+    }
+}
