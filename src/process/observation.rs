@@ -25,6 +25,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// The stamp of what `path` leads to.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        path.metadata().ok().as_ref().map(Self::of)
+    }
+
     /// The stamp in a file's metadata.
     pub fn of(metadata: &Metadata) -> Self {
         let nanoseconds =

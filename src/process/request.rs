@@ -58,9 +58,9 @@ impl Finished {
             self.printed.stderr.extend(piece.stderr);
         }
         let observed = self.observed.and_then(|mut all| {
-            let (more, found) = (next.observed?, program.metadata());
+            let more = next.observed?;
             // The path that started it may be a link that is later pointed elsewhere.
-            let stamp = Stamp::of(&found.map_err(|_| Unobserved::Inexpressible)?);
+            let stamp = Stamp::at(program).ok_or(Unobserved::Inexpressible)?;
             all.paths
                 .extend(more.paths.into_iter().chain([(program.into(), Access::Loaded(stamp))]));
             all.variables.extend(more.variables);

@@ -22,7 +22,7 @@ const PLAIN_VARIABLES: &str = "PATH PWD HOME LANG LANGUAGE LC_* LOCPATH NLSPATH 
     INCLUDE EXTERNAL_INCLUDE LIB VCINSTALLDIR VCToolsInstallDir bar \
     LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT FAKEROOT* FAKED_MODE _STDBUF_* MALLOC_CONF MIMALLOC_* TCMALLOC_*";
 
-/// What no probe shows, since only tools read it or the probe is not observed: the variables that
+/// What a probe may not show, since only tools read it or the probe is not observed: the variables that
 /// make a driver edit, log, measure or repeat its jobs, or each of its tools append to one file.
 const DRIVER_VARIABLES: &str = "AS_SECURE_LOG_FILE CCC_OVERRIDE_OPTIONS CC_LOG_* CC_PRINT_* \
     DEPENDENCIES_OUTPUT FORCE_CLANG_DIAGNOSTICS_CRASH GCC_COMPARE_DEBUG LD_DEBUG* SUNPRO_DEPENDENCIES";

@@ -9,8 +9,7 @@ use libc::{EACCES, EEXIST, ENOENT, ENOTDIR, EROFS, S_IFDIR, S_IFLNK, S_IFMT, S_I
 
 use super::search::Searches;
 use super::wire::{CALLS, Call, RecordHead, record_size};
-use crate::process::is_script;
-use crate::process::{Access, Observation, Stamp, Unobserved};
+use crate::process::{Access, Observation, Stamp, Unobserved, is_script};
 
 /// Programs that read the whole environment without `getenv`. Trailing version numbers are ignored.
 const INTERPRETERS: &str =
@@ -87,13 +86,8 @@ pub(super) fn observation(
             expressed = false;
         }
     }
-    if reader.script
-        || reader
-            .awaited
-            .iter()
-            .map(|it| Path::new(it.path))
-            .any(|it| it.is_file() && is_script(it))
-    {
+    let starts_script = |it: &Record| Path::new(it.path).is_file() && is_script(it.path.as_ref());
+    if reader.script || reader.awaited.iter().any(starts_script) {
         Err(Unobserved::Script)
     } else if !reader.awaited.is_empty() {
         Err(Unobserved::HiddenChild)

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 
 use super::wire::LOADER_CACHE;
+use crate::model::paths::as_path;
 use crate::process::{Stamp, lock};
 
 /// Before glibc 2.32 an older table comes first in the file.
@@ -33,7 +34,7 @@ pub(super) struct LdCache {
 }
 
 fn path() -> &'static Path {
-    Path::new(OsStr::from_bytes(LOADER_CACHE.to_bytes()))
+    as_path(LOADER_CACHE.to_bytes())
 }
 
 /// The target of `link`, if it is one of this module's.
@@ -46,7 +47,7 @@ impl LdCache {
     /// Reads the file again only if it has changed. `ldconfig` replaces it whole.
     pub fn current() -> Arc<Self> {
         static LAST: Mutex<Option<Arc<LdCache>>> = Mutex::new(None);
-        let stamp = path().metadata().ok().as_ref().map(Stamp::of);
+        let stamp = Stamp::at(path());
         let mut last = lock(&LAST);
         last.take_if(|last| last.stamp != stamp);
         let read =

@@ -63,7 +63,7 @@ impl<'a> Searches<'a> {
                 }
                 // The loader passes over a library for another architecture, but over no other.
                 let path = folder.join(name);
-                let is_chosen = |stamp| stamp_in(cwd, library) == Some(stamp);
+                let is_chosen = |stamp| Stamp::at(&cwd.join(library)) == Some(stamp);
                 if !is_here
                     && tried.file(path.clone()).is_some_and(|stamp| !is_chosen(stamp))
                     && library::is_native(&cwd.join(path))
@@ -81,14 +81,10 @@ struct Tried<'a> {
     accesses: BTreeMap<PathBuf, Access>,
 }
 
-fn stamp_in(cwd: &Path, path: &Path) -> Option<Stamp> {
-    cwd.join(path).metadata().ok().as_ref().map(Stamp::of)
-}
-
 impl Tried<'_> {
     /// One absent folder stands for all that could be in it.
     fn has(&mut self, folder: PathBuf) -> bool {
-        let exists = stamp_in(self.cwd, &folder).is_some();
+        let exists = Stamp::at(&self.cwd.join(&folder)).is_some();
         self.accesses.extend((!exists).then_some((folder, Access::Absent)));
         exists
     }
@@ -107,7 +103,7 @@ impl Tried<'_> {
 
     /// A file that was passed over counts as code, since other contents might be chosen.
     fn file(&mut self, path: PathBuf) -> Option<Stamp> {
-        let stamp = stamp_in(self.cwd, &path);
+        let stamp = Stamp::at(&self.cwd.join(&path));
         self.accesses.insert(path, stamp.map_or(Access::Absent, Access::Loaded));
         stamp
     }

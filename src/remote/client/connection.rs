@@ -47,7 +47,7 @@ pub(super) struct Connection {
     pub(super) first_supply: OnceCell<()>,
     /// Cleared once the server has refused to put files in a result.
     pub(super) inlines: AtomicBool,
-    headers: Headers,
+    pub(super) headers: Headers,
     /// A `RequestMetadata` message.
     introduction: Vec<u8>,
     in_flight: AtomicU64,
@@ -155,7 +155,7 @@ impl Connection {
         let details = rpc::Status::decode(status.details()).unwrap_or_default().details;
         Fault::Status {
             code: status.code(),
-            text: self.redact(&text),
+            text: self.headers.redact(&text),
             pause: asked_pause(&details),
         }
     }
@@ -164,12 +164,8 @@ impl Connection {
     pub(super) fn check(&self, status: Option<&rpc::Status>) -> Result<(), Fault> {
         status.filter(|status| status.code != 0).map_or(Ok(()), |status| {
             let (code, pause) = (Code::from(status.code), asked_pause(&status.details));
-            Err(Fault::Status { code, text: self.redact(&status.message), pause })
+            Err(Fault::Status { code, text: self.headers.redact(&status.message), pause })
         })
-    }
-
-    pub(super) fn redact(&self, text: &str) -> String {
-        self.headers.redact(text)
     }
 
     /// Makes a call that moves about `bytes`, with a deadline and retries.

@@ -120,7 +120,7 @@ impl Client {
 
     /// Makes text from the server safe to show.
     pub fn redact(&self, text: &str) -> String {
-        self.connection.redact(text)
+        self.connection.headers.redact(text)
     }
 
     /// Whether the server has workers that take SHA-256 digests.

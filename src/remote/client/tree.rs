@@ -9,7 +9,7 @@ use super::{Blob, api};
 pub(in crate::remote) struct Tree(BTreeMap<String, Node>);
 
 enum Node {
-    File { blob: Blob, executable: bool },
+    File { blob: Blob, is_executable: bool },
     Link(String),
     Folder(Tree),
 }
@@ -31,8 +31,8 @@ impl Tree {
         })
     }
 
-    pub fn add_file(&mut self, path: &Path, blob: Blob, executable: bool) -> Option<()> {
-        self.add(path, Node::File { blob, executable })
+    pub fn add_file(&mut self, path: &Path, blob: Blob, is_executable: bool) -> Option<()> {
+        self.add(path, Node::File { blob, is_executable })
     }
 
     pub fn add_link(&mut self, path: &Path, target: &Path) -> Option<()> {
@@ -55,15 +55,10 @@ impl Tree {
         let mut folder = api::Directory::default();
         for (name, node) in self.0 {
             match node {
-                Node::File { blob, executable } => {
+                Node::File { blob, is_executable } => {
                     let digest = Some(blob.digest.clone());
-                    let is_executable = executable;
-                    folder.files.push(api::FileNode {
-                        name,
-                        digest,
-                        is_executable,
-                        node_properties: None,
-                    });
+                    let file = api::FileNode { name, digest, is_executable, node_properties: None };
+                    folder.files.push(file);
                     blobs.push(blob);
                 }
                 Node::Link(target) => {
