@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
-use super::slot::{Slots, Stage};
+use super::slot::{Slot, Slots, Stage};
 use crate::driver::text::escapes::without_escapes;
 
 fn last_part(path: &[u8]) -> &[u8] {
@@ -46,18 +46,18 @@ fn can_wait(plan: &Plan, slots: &Slots, edge: EdgeId, generator: EdgeId) -> bool
 }
 
 /// The files that are worth waiting for before `edge`, which has failed with `messages`, is tried
-/// again. `succeeded` has the build's commands in the order in which they did.
-pub(super) fn lacked(
+/// again.
+fn lacked(
     plan: &Plan,
     slots: &Slots,
     edge: EdgeId,
-    succeeded: &[EdgeId],
+    ended: &[EdgeId],
     messages: &[u8],
 ) -> Vec<FileId> {
     let slot = &slots[&edge];
     let is_due =
         |other: &&EdgeId| plan.must_run(**other) && slots[*other].stage != Stage::Abandoned;
-    let others = slots.keys().filter(is_due).chain(&succeeded[slot.seen..]).copied();
+    let others = slots.keys().filter(is_due).chain(ended).copied();
     let mut files = mentioned(plan, others, messages);
     // A message names the command's own inputs, whose names other folders may have too.
     let name = |file: &FileId| last_part(plan.manifest().path(*file));
@@ -70,8 +70,53 @@ pub(super) fn lacked(
     files
 }
 
+/// The commands to wait for before `edge`, which has failed with `messages`, is tried again, if it is
+/// to be. `ended` are those that have succeeded since it began, the shell's or not.
+pub(super) fn await_generators(
+    plan: &Plan,
+    slots: &mut Slots,
+    edge: EdgeId,
+    (ended, has_shell_ended): (&[EdgeId], bool),
+    messages: &[u8],
+) -> Option<Vec<EdgeId>> {
+    let files = lacked(plan, slots, edge, ended, messages);
+    if !files.is_empty() {
+        slots.get_mut(&edge)?.awaited.extend(&files);
+        return files.iter().map(|&file| plan.manifest()[file].producer).collect();
+    }
+    // A command of the shell's may make a file without declaring it. One that runs waits for nothing.
+    let is_running = |slot: &Slot| {
+        slot.stage == Stage::Started && slot.attempt.as_ref().is_some_and(|it| it.is_shell())
+    };
+    let running: Vec<_> = slots.keys().copied().filter(|it| is_running(&slots[it])).collect();
+    let slot = slots.get_mut(&edge).filter(|slot| !slot.has_awaited_shell)?;
+    slot.has_awaited_shell = (has_shell_ended || !running.is_empty())
+        && ["No such file or directory", "file not found"]
+            .iter()
+            .any(|it| messages.contains_str(it));
+    slot.has_awaited_shell.then_some(running)
+}
+
+/// What to say once `edge` has succeeded. No file is `named` twice.
+pub(super) fn warnings(
+    plan: &Plan,
+    slot: &Slot,
+    edge: EdgeId,
+    named: &mut HashSet<FileId>,
+) -> Vec<String> {
+    let undeclared = slot.has_awaited_shell.then(|| {
+        format!(
+            "'{}' needs a file that another command makes without declaring it; it was built again \
+             after that command",
+            plan.manifest().name(edge)
+        )
+    });
+    let declared = |&file: &FileId| warning(plan, edge, file).filter(|_| named.insert(file));
+    slot.awaited.iter().filter_map(declared).chain(undeclared).collect()
+}
+
 /// What to say of a `file` that `edge` has waited for, unless it has turned out not to read it.
-pub(super) fn warning(plan: &Plan, edge: EdgeId, file: FileId) -> Option<String> {
+fn warning(plan: &Plan, edge: EdgeId, file: FileId) -> Option<String> {
     let (manifest, deps) = (plan.manifest(), &plan.state.project.deps);
     let (name, path) = (manifest.name(edge), manifest.path(file));
     let is_it = |input: &FileId| last_part(manifest.path(*input)) == last_part(path);

@@ -213,17 +213,19 @@ impl Run<'_, '_> {
         if attempt.code != 1 || !attempt.is_repeatable() || self.is_stopping() {
             return false;
         }
-        let (plan, slots) = (&*self.builder.plan, &self.slots);
-        let files = missing::lacked(plan, slots, edge, &self.succeeded, &attempt.output);
-        let generators = files.iter().filter_map(|&file| plan.manifest()[file].producer);
-        generators.for_each(|generator| build.depend(slots[&edge].node, slots[&generator].node));
-        if !files.is_empty() {
-            attempt.restart();
-            self.slot(edge).awaited.extend(&files);
-            (self.slot(edge).stage, self.slot(edge).is_in_pool) = (Stage::Waiting, false);
-            build.leave_pool(self.slot(edge).node);
-        }
-        !files.is_empty()
+        let ended = &self.succeeded[self.slots[&edge].seen..];
+        let has_shell_ended = self.timeline.shell.last().is_some_and(|(it, _)| ended.contains(it));
+        let (plan, slots) = (&*self.builder.plan, &mut self.slots);
+        let Some(generators) =
+            missing::await_generators(plan, slots, edge, (ended, has_shell_ended), &attempt.output)
+        else {
+            return false;
+        };
+        generators.iter().for_each(|it| build.depend(slots[&edge].node, slots[it].node));
+        attempt.restart();
+        (self.slot(edge).stage, self.slot(edge).is_in_pool) = (Stage::Waiting, false);
+        build.leave_pool(self.slot(edge).node);
+        true
     }
 
     fn conclude(&mut self, edge: EdgeId, mut attempt: Attempt) -> Result<()> {
@@ -252,11 +254,9 @@ impl Run<'_, '_> {
             self.timeline.own.push((edge, start));
         }
         self.slot(edge).jobs = attempt.into_jobs();
-        for &file in &self.slots[&edge].awaited {
-            let warning =
-                missing::warning(self.builder.plan, edge, file).filter(|_| self.named.insert(file));
-            warning.inspect(|warning| self.builder.status.warn(warning));
-        }
+        let warnings =
+            missing::warnings(self.builder.plan, &self.slots[&edge], edge, &mut self.named);
+        warnings.iter().for_each(|warning| self.builder.status.warn(warning));
         Ok(())
     }
 

@@ -32,6 +32,8 @@ pub(super) struct Slot {
     pub jobs: Vec<NodeId>,
     /// Generated files that it has waited for, with no edge to them.
     pub awaited: Vec<FileId>,
+    /// Whether it has waited for the shell's commands, in case one makes a file that it lacked.
+    pub has_awaited_shell: bool,
     /// How many commands had succeeded when it last began.
     pub seen: usize,
 }
@@ -47,6 +49,7 @@ impl Slot {
             unplanned,
             jobs,
             awaited,
+            has_awaited_shell: false,
             seen,
         }
     }

@@ -174,3 +174,17 @@ fn a_header_that_is_written_before_or_after_its_reader_by_an_edge_repeats_nothin
     );
     (0..3).for_each(|_| twins.runs(4, "ninja -t clean >/dev/null; rm -f .ninja_log; ninja -j3"));
 }
+
+#[test]
+fn a_compile_that_starts_before_an_undeclared_byproduct_exists_waits_for_it() {
+    let edges = "build a.o: c a.c\n  d = a.d\nbuild b.o: c b.c || a.o\n  d = b.d\n\
+                 build stamp: run\n  run = sleep 1; echo 'int b;' > b.h; touch stamp\n";
+    let sandbox = project(OURS, &SOURCES[..3]);
+    sandbox.write("build.ninja", format!("{RULES}{RULE}{edges}"));
+    let theirs = sandbox.oracle(&format!("{0} stamp && {0}", real()));
+    let ours = sandbox.trial("$NINJA a.o && $NINJA -j2");
+    assert!(ours.assert_success().errors().contains("'b.o' needs a file that another command"));
+    assert_eq!(ours.file("b.o"), theirs.file("b.o"));
+    sandbox.write("b.c", "#include \"none.h\"\n");
+    assert_eq!(sh(&sandbox, "ninja -j2").assert_failure().output().matches("FAILED").count(), 1);
+}
