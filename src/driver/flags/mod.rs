@@ -26,7 +26,8 @@ pub(crate) enum Trust {
     Pausable,
     /// It lets no path reach the result, other than through debug information and `__FILE__`.
     Pathless,
-    /// A compile gives the same bytes under it when it is split at the IR.
+    /// A compile gives the same bytes under it when it is split: clang's at the IR, and gcc's
+    /// after its opening.
     Splittable,
 }
 

@@ -25,10 +25,12 @@ pub(super) const TABLE: &[Group] = &[
     // What the compilers have in common.
     (&[Clang, ClangAs, Gcc, Assembler, Linker], Splittable, Output, "-o_"),
     (COMPILERS, Splittable, Search, "-I~ -F~ -iquote_ -isystem_ -idirafter_"),
-    (COMPILERS, Splittable, Source, "-include_ -imacros_"),
+    (COMPILERS, Splittable, Source, "-include_"),
+    (LLVM, Splittable, Source, "-imacros_"),
     (COMPILERS, Splittable, Target, "-MT_"),
     (COMPILERS, Splittable, Language, "-D~ -U~ -MP -std=* -isysroot_ -nostdinc++"),
-    (COMPILERS, Splittable, Diagnostic, "-W* -w -pedantic -pedantic-errors"),
+    (COMPILERS, Splittable, Diagnostic, "-w -pedantic -pedantic-errors"),
+    (LLVM, Splittable, Diagnostic, "-W*"),
     (COMPILERS, Splittable, DEBUG_MAP, "-fdebug-prefix-map=*"),
     (COMPILERS, Splittable, Map { debug_info: false, macros: true }, "-fmacro-prefix-map=*"),
     (COMPILERS, Splittable, OutputFolder, "-dumpdir_"),
@@ -135,28 +137,58 @@ pub(super) const TABLE: &[Group] = &[
         -emit-pch -emit-module-interface -fmodules-reduced-bmi -x_{c++-module|objective-c-header}"),
 
     // gcc.
-    (&[Gcc], Pathless, Depfile, "-MD_ -MMD_ -MF_"),
-    (&[Gcc], Pathless, Target, "-MQ_"),
-    (&[Gcc], Pathless, OutputName, "-dumpbase_ -dumpbase-ext_"),
-    (&[Gcc], Pathless, Map { debug_info: true, macros: true }, "-ffile-prefix-map=*"),
-    (&[Gcc], Pathless, Language, "
-        -quiet -imultiarch_ -imultilib_ -iprefix_ -nostdinc -undef -ansi -trigraphs -dD
+    (&[Gcc], Splittable, Depfile, "-MD_ -MMD_ -MF_"),
+    (&[Gcc], Splittable, Target, "-MQ_"),
+    (&[Gcc], Splittable, OutputName, "-dumpbase_ -dumpbase-ext_"),
+    (&[Gcc], Splittable, Map { debug_info: true, macros: true }, "-ffile-prefix-map=*"),
+    (&[Gcc], Splittable, Language, "
+        -quiet -imultiarch_ -imultilib_ -iprefix_ -nostdinc -undef -ansi -trigraphs
         -fpermissive -fms-extensions -fgnu89-inline -fchar8_t -fconcepts -fcoroutines -frtti -fasm
         -faligned-new -fsized-deallocation -fthreadsafe-statics -felide-constructors -foperator-names
         -faccess-control -fuse-cxa-atexit -fimplicit-templates -fgnu-keywords -fgnu-unique
         -fext-numeric-literals -fdollars-in-identifiers -ffreestanding -fhosted -fbuiltin -fbuiltin-*
         -fsigned-char -funsigned-char -fshort-enums -fshort-wchar -fstrict-enums -fcheck-new
         -ftemplate-depth=# -ftemplate-depth-# -fconstexpr-depth=# -fconstexpr-ops-limit=#
-        -fabi-version=# -finput-charset=* -fexec-charset=* -fstrict-flex-arrays=#
-        -flax-vector-conversions -fcanonical-system-headers"),
-    (&[Gcc], Pathless, Diagnostic, "
-        -fdiagnostics-color -fdiagnostics-color=* -fdiagnostics-urls=* -fdiagnostics-show-option
-        -fdiagnostics-show-caret -fdiagnostics-show-template-tree -fshow-column -fmessage-length=#
-        -fmax-errors=# -ftemplate-backtrace-limit=# -fconcepts-diagnostics-depth=#
-        -ftrack-macro-expansion=# -felide-type"),
+        -fexec-charset=* -fstrict-flex-arrays=# -flax-vector-conversions -fcanonical-system-headers"),
+    (&[Gcc], Splittable, Diagnostic, "
+        -fdiagnostics-color -fdiagnostics-color=* -fdiagnostics-urls=* -fdiagnostics-show-caret
+        -fdiagnostics-show-template-tree -fshow-column -fmessage-length={0} -fmax-errors=#
+        -ftemplate-backtrace-limit=# -fconcepts-diagnostics-depth=# -ftrack-macro-expansion=#
+        -felide-type"),
+    // These warnings look at no comment or spacing, and keep nothing outside a precompiled header.
+    (&[Gcc], Splittable, Diagnostic, "
+        -Wno-* -W -Wall -Wextra -Wpedantic -Werror -Wfatal-errors -Waddress -Waggregate-return -Walloca
+        -Warray-bounds -Wbad-function-cast -Wcast-align -Wcast-function-type -Wcast-qual
+        -Wchar-subscripts -Wconversion -Wctor-dtor-privacy -Wdate-time -Wdeclaration-after-statement
+        -Wdelete-non-virtual-dtor -Wdeprecated -Wdeprecated-declarations -Wdisabled-optimization
+        -Wdouble-promotion -Wduplicated-branches -Wduplicated-cond -Weffc++ -Wempty-body
+        -Wendif-labels -Wenum-compare -Wenum-conversion -Wextra-semi -Wfloat-conversion -Wfloat-equal
+        -Wformat -Wformat=# -Wformat-nonliteral -Wformat-overflow -Wformat-security
+        -Wformat-signedness -Wformat-truncation -Wframe-larger-than=# -Wignored-qualifiers
+        -Wimplicit-fallthrough -Wimplicit-fallthrough=# -Wimplicit-function-declaration -Winit-self
+        -Winline -Winvalid-pch -Wjump-misses-init -Wlogical-op -Wlong-long -Wmaybe-uninitialized
+        -Wmisleading-indentation -Wmissing-braces -Wmissing-declarations -Wmissing-field-initializers
+        -Wmissing-format-attribute -Wmissing-include-dirs -Wmissing-noreturn -Wmissing-prototypes
+        -Wnarrowing -Wnested-externs -Wnon-virtual-dtor -Wnull-dereference -Wold-style-cast
+        -Wold-style-definition -Woverloaded-virtual -Wpacked -Wparentheses -Wpointer-arith
+        -Wpointer-sign -Wredundant-decls -Wreorder -Wreturn-type -Wshadow -Wshadow=* -Wsign-compare
+        -Wsign-conversion -Wsign-promo -Wstack-protector -Wstrict-aliasing -Wstrict-aliasing=#
+        -Wstrict-overflow -Wstrict-overflow=# -Wstrict-prototypes -Wsuggest-override -Wswitch
+        -Wswitch-default -Wswitch-enum -Wtrampolines -Wtype-limits -Wundef -Wuninitialized
+        -Wunreachable-code -Wunused -Wunused-but-set-parameter -Wunused-but-set-variable
+        -Wunused-function -Wunused-label -Wunused-local-typedefs -Wunused-parameter -Wunused-result
+        -Wunused-value -Wunused-variable -Wuseless-cast -Wvla -Wwrite-strings
+        -Wzero-as-null-pointer-constant
+        -Werror={format|format-security|implicit|implicit-function-declaration|implicit-int|vla}
+        -Werror={date-time|incompatible-pointer-types|int-conversion|missing-prototypes|undef}
+        -Werror={non-virtual-dtor|return-type|shadow|strict-prototypes|switch|unused-result}"),
+    (&[Gcc], Pathless, Diagnostic, "-W* -fdiagnostics-show-option -fmessage-length=#"),
+    (&[Gcc], Pathless, Source, "-imacros_"),
+    (&[Gcc], Pathless, Language, "-dD -fabi-version=# -finput-charset=*"),
+    (&[Gcc], Pathless, Code, "-g{3} -ggdb{3}"),
     // Taking an instruction set away, or setting a number for the optimiser, changes only the code.
-    (&[Gcc], Pathless, Code, "
-        -O -O{0|1|2|3|g|s|z|fast} -g -g{0|1|2|3} -ggdb -ggdb{1|2|3} -gdwarf -gdwarf-# -gz -gz=*
+    (&[Gcc], Splittable, Code, "
+        -O -O{0|1|2|3|g|s|z|fast} -g -g{0|1|2} -ggdb -ggdb{1|2} -gdwarf -gdwarf-# -gz -gz=*
         -gstrict-dwarf -gcolumn-info -grecord-gcc-switches -ggnu-pubnames -gpubnames --param_ --param=*
         -fpic -fPIC -fpie -fPIE -fplt -fcommon -fident -fsemantic-interposition -fvisibility=*
         -fvisibility-inlines-hidden -ffunction-sections -fdata-sections -ftls-model=* -fexceptions

@@ -5,6 +5,7 @@ pub(super) mod bitcode;
 mod numbering;
 mod opening;
 mod paused;
+mod precompiled;
 mod split;
 
 use std::path::Path;
@@ -27,7 +28,9 @@ fn is_tested_clang(flags: &Flags) -> bool {
 /// Whether all that the job writes is declared, and can simply be replaced. An output that cannot be
 /// opened stops the plain job before it says anything else.
 fn has_plain_outputs(flags: &Flags) -> bool {
-    let mut written = flags.iter().filter(|flag| matches!(flag.role, Role::Output | Role::Depfile));
+    // gcc's `-MF` replaces the name that its `-MD` has.
+    let depfile = flags.iter().rfind(|flag| flag.role == Role::Depfile);
+    let mut written = flags.iter().filter(|flag| flag.role == Role::Output).chain(depfile);
     let permits = |path: &Path| rustix::fs::access(path, Permission::WRITE_OK).is_ok();
     flags.has("-o")
         && written.all(|it| matches!(flags.words(it), [_, Word::Output(_)]))

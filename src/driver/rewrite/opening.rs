@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 
-use super::paused;
+use super::{paused, precompiled};
 use crate::cache::{Digest, Fields};
 use crate::driver::flags::{Flag, Flags, Role};
 use crate::driver::text::opening::{Opening, openings};
@@ -71,7 +71,7 @@ fn find<'a>(flags: &Flags, source: &'a [u8], name: Digest) -> Result<Opening<'a>
 
 impl OpeningRules for CompilerOpenings {
     fn has_route(&self, job: &Job) -> bool {
-        job.tool == Tool::Clang
+        matches!(job.tool, Tool::Clang | Tool::Gcc)
             && matches!(job.inputs[..], [File::Named(_)])
             && !job.outputs.is_empty()
     }
@@ -85,7 +85,11 @@ impl OpeningRules for CompilerOpenings {
         let flags = Flags::of(job);
         let (own, shared): (Vec<_>, _) = named(&flags, source).partition(|it| it.1.is_verbatim);
         let Some(&(own, _)) = own.first() else { return Ok(None) };
-        paused::admit(&flags, source, &cx.invocation.env)?;
+        let is_gcc = job.tool == Tool::Gcc;
+        match is_gcc {
+            true => precompiled::admit(&flags)?,
+            false => paused::admit(&flags, source, &cx.invocation.env)?,
+        }
         if !super::has_plain_outputs(&flags) {
             return Err("its outputs are not plain files".into());
         }
@@ -96,7 +100,7 @@ impl OpeningRules for CompilerOpenings {
             product: Fields::new("action").value(&actions).digest(),
             shared: shared.into_iter().map(|it| it.0).collect(),
             own,
-            least_sources: 4,
+            least_sources: if is_gcc { 8 } else { 4 },
             least_edits: 1,
             least_headers: 300 << 10,
         }))
@@ -104,7 +108,8 @@ impl OpeningRules for CompilerOpenings {
 
     fn save(&self, job: &Job, source: &[u8], name: Digest, cx: &Launcher) -> Result<Saved, String> {
         let flags = Flags::of(job);
-        paused::save(&flags, &find(&flags, source, name)?, cx)
+        let save = if job.tool == Tool::Gcc { precompiled::save } else { paused::save };
+        save(&flags, &find(&flags, source, name)?, cx)
     }
 
     fn resume(
@@ -115,7 +120,11 @@ impl OpeningRules for CompilerOpenings {
         cx: &Launcher,
     ) -> Result<Resumed, String> {
         let flags = Flags::of(job);
+        let opening = find(&flags, source, name)?;
+        if job.tool == Tool::Gcc {
+            return precompiled::resume(&flags, (source, &opening), image, cx);
+        }
         paused::admit(&flags, source, &cx.invocation.env)?;
-        paused::resume(&flags, (source, &find(&flags, source, name)?), image, cx)
+        paused::resume(&flags, (source, &opening), image, cx)
     }
 }

@@ -21,15 +21,15 @@ pub(crate) struct Phony {
     pub source: usize,
 }
 
-fn unescape(word: &[u8]) -> Vec<u8> {
+pub(super) fn unescape(word: &[u8]) -> Vec<u8> {
     word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$")
 }
 
-fn escape(path: &[u8]) -> Vec<u8> {
+pub(super) fn escape(path: &[u8]) -> Vec<u8> {
     path.replace(" ", "\\ ").replace("#", "\\#").replace("$", "$$")
 }
 
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut escaped = false;
     let is_gap = move |byte: &u8| !std::mem::replace(&mut escaped, *byte == b'\\') && *byte == b' ';
     text.split(is_gap).filter(|word| !word.is_empty())

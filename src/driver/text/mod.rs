@@ -2,7 +2,9 @@
 
 pub(crate) mod depfile;
 pub(crate) mod diagnostics;
+pub(crate) mod directives;
 pub(crate) mod escapes;
+pub(crate) mod gcc_rule;
 pub(crate) mod markers;
 pub(crate) mod opening;
 pub(crate) mod source;

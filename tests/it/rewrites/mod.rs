@@ -4,6 +4,7 @@ mod corpus;
 mod cutoff;
 mod flags;
 mod paused;
+mod precompiled;
 mod shared_headers;
 
 use crate::support::{Run, Sandbox, apple_flags};
