@@ -157,8 +157,8 @@ pub(super) const TABLE: &[Group] = &[
         -felide-type"),
     // These warnings look at no comment or spacing, and keep nothing outside a precompiled header.
     (&[Gcc], Splittable, Diagnostic, "
-        -Wno-* -W -Wall -Wextra -Wpedantic -Werror -Wfatal-errors -Waddress -Waggregate-return -Walloca
-        -Warray-bounds -Wbad-function-cast -Wcast-align -Wcast-function-type -Wcast-qual
+        -Wno-* -W -Wall -Wextra -Wpedantic -Werror -Wfatal-errors -Waddress -Waggregate-return
+        -Walloca -Warray-bounds -Wbad-function-cast -Wcast-align -Wcast-function-type -Wcast-qual
         -Wchar-subscripts -Wconversion -Wctor-dtor-privacy -Wdate-time -Wdeclaration-after-statement
         -Wdelete-non-virtual-dtor -Wdeprecated -Wdeprecated-declarations -Wdisabled-optimization
         -Wdouble-promotion -Wduplicated-branches -Wduplicated-cond -Weffc++ -Wempty-body

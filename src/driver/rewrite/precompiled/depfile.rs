@@ -69,9 +69,10 @@ pub(super) fn join(
     flags: &Flags,
 ) -> Joined {
     // Both lists start with the source, and perhaps with the header that gcc reads before it.
-    let is_predefining = |it: &BString| it.ends_with(b"/stdc-predef.h");
-    let has_predefining = rest.get(1).filter(|it| is_predefining(it)) == details.listed.get(1);
-    let (source, rest) = rest.split_at(1 + usize::from(has_predefining && rest.len() > 1));
+    let predefines =
+        |list: &[BString]| list.get(1).is_some_and(|it| it.ends_with(b"/stdc-predef.h"));
+    let (source, rest) =
+        rest.split_at(1 + usize::from(predefines(rest) && predefines(&details.listed)));
     let opening = source.iter().take(1).chain(details.listed.iter().skip(1));
     let known: foldhash::HashSet<_> = details.files.iter().map(|it| listed(&it.path)).collect();
     let (again, new): (Vec<_>, Vec<_>) = rest.iter().partition(|it| known.contains(it.as_bytes()));
