@@ -103,9 +103,9 @@ impl Cache {
         }
         if found.is_ok() || (self.options.observe && cx.runner.can_observe(&job.program)) {
             let is_sought = found.is_err() && job.cache.caching == Caching::Result;
-            let shared = is_sought.then(|| SharedKey::new(job, &key, self.options.rules));
-            let borrow =
-                || Some((self.borrow(job, key.digest, shared.as_ref()?, cx)?, StatCache::new()));
+            let mut shared = is_sought.then(|| SharedKey::new(job, &key, self.options.rules));
+            let mut borrow =
+                || Some((self.borrow(job, key.digest, shared.as_mut()?, cx)?, StatCache::new()));
             let found = found.or_else(|objection| borrow().ok_or(objection));
             return Ok((Box::new(Keys { key, shared, preprocessed: None }), found));
         }
@@ -183,6 +183,8 @@ impl Cache {
         let has_history = job.cache.caching == Caching::Result;
         let last: Option<History> =
             has_history.then(|| self.store.note(key::identity(job))).flatten();
+        let elsewhere =
+            keys.as_ref().ok().filter(|_| has_history).and_then(|it| self.note_sighting(job, it));
         let mut is_edited = false;
         let reason = match (&keys, &last, objection) {
             (Err(refusal), ..) => refusal.to_string(),
@@ -192,7 +194,7 @@ impl Cache {
                 why.clone()
             }
             (_, _, Some(objection)) => objection,
-            (_, None, None) => "first build".to_owned(),
+            (_, None, None) => elsewhere.unwrap_or_else(|| "first build".to_owned()),
             (Ok(keys), Some(last), None) => {
                 let (inputs, words) =
                     (last.changed_inputs(job, &keys.key), last.changed_words(job));

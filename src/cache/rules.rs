@@ -72,6 +72,13 @@ pub trait ToolRules: Send + Sync {
     /// The folders that may differ between two runs of `job` with one result, in a fixed order.
     fn roots(&self, job: &Job) -> Vec<BString>;
 
+    /// What in its command keeps `job` from sharing results with another checkout, or with another
+    /// build folder for the same source. It is in users' words, with the cure if there is one.
+    fn tie_to_folder(&self, job: &Job, is_same_source: bool) -> Option<String>;
+
+    /// The same for a result that its sources have tied to `roots`.
+    fn tie_by_source(&self, job: &Job, roots: &[BString]) -> String;
+
     /// The parts of the names of `roots` that can reach the result all the same.
     fn remainders<'a>(&self, job: &Job, roots: &'a [BString]) -> Vec<Option<&'a [u8]>>;
 

@@ -11,7 +11,7 @@ mod plan;
 pub(crate) mod policy;
 pub(crate) mod probe;
 pub(crate) mod replay;
-mod rewrite;
+pub(crate) mod rewrite;
 pub(crate) mod text;
 pub mod translate;
 

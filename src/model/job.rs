@@ -217,6 +217,10 @@ pub struct Job {
     pub called: OsString,
     /// The words after `argv[0]`.
     pub args: Vec<Word>,
+    /// The compiler and the flags as the user gave them, each flag with its values. They are for
+    /// messages only, and there are none if the job's own words are the user's.
+    #[serde(skip)]
+    pub typed: Arc<[OsString]>,
     /// Variables set (`Some`) or removed (`None`) on top of the invocation's environment.
     pub env: Vec<Change>,
     /// The absolute folder that it runs in.
@@ -235,7 +239,7 @@ pub struct Job {
 impl Job {
     /// A job with no words or files yet, which is neither cached nor kept warm.
     pub fn new(phase: Phase, triple: Triple, tool: Tool, program: PathBuf, cwd: Arc<Path>) -> Self {
-        let (args, env, inputs, outputs, cache, launch) = Default::default();
+        let (args, typed, env, inputs, outputs, cache, launch) = Default::default();
         let (action, called) = (phase, program.clone().into());
         Self {
             phase,
@@ -245,6 +249,7 @@ impl Job {
             program,
             called,
             args,
+            typed,
             env,
             cwd,
             inputs,

@@ -18,7 +18,7 @@ use crate::model::job::Job;
 use crate::model::paths::{Relocation, as_path, bytes_of};
 use crate::process::Launcher;
 
-const BOUND: &str = "its result depends on where the checkout is";
+pub(super) const BOUND: &str = "its result depends on where the checkout is";
 
 impl Cache {
     /// Moves all of the entry but its main output, and checks that it applies here.

@@ -7,6 +7,7 @@
 
 mod adopt;
 mod portable;
+mod sightings;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,8 @@ pub(super) struct SharedKey {
     key: Digest,
     /// The folders that the key leaves out.
     roots: Vec<BString>,
+    /// Why the latest result from another checkout was of no use.
+    refusal: Option<String>,
 }
 
 /// Where to find the entries that a checkout stored for a shared key.
@@ -46,12 +49,13 @@ impl SharedKey {
         let anywhere = rules.moved(job, &Relocation::new(&roots, &numbers));
         let mut fields = Fields::new("shared");
         fields.value(&(Key::of(&anywhere, key.inputs.clone()).digest, 0u8, roots.len()));
-        Self { key: fields.value(&rules.remainders(job, &roots)).digest(), roots }
+        Self { key: fields.value(&rules.remainders(job, &roots)).digest(), roots, refusal: None }
     }
 
     /// For a job that is known by its preprocessed text, which names the checkout.
     pub(super) fn fixed(key: &Key, text: Digest) -> Self {
-        Self { key: Fields::new("shared").value(&(key.digest, text)).digest(), roots: Vec::new() }
+        let key = Fields::new("shared").value(&(key.digest, text)).digest();
+        Self { key, roots: Vec::new(), refusal: None }
     }
 }
 
@@ -74,7 +78,7 @@ impl Cache {
         &self,
         job: &Job,
         key: Digest,
-        shared: &SharedKey,
+        shared: &mut SharedKey,
         cx: &Launcher,
     ) -> Option<Box<Entry>> {
         let all: Vec<Checkout> =
@@ -84,11 +88,14 @@ impl Cache {
             self.store.manifest(other.key).find_map(|record| {
                 let mut entry = record.decode::<Box<Entry>>()?;
                 self.files.learn(job, &entry.facts);
-                let verdict = self.accept_inputs(job, &mut entry, &relocation, cx);
-                verdict
-                    .inspect_err(|why| tracing::debug!(why, "another checkout's result"))
-                    .ok()?;
-                self.accept_outputs(key, &entry, &relocation).then_some(entry)
+                let why = match self.accept_inputs(job, &mut entry, &relocation, cx) {
+                    Ok(()) if self.accept_outputs(key, &entry, &relocation) => return Some(entry),
+                    Err(why) if why != adopt::BOUND => why,
+                    _ => self.options.rules.tie_by_source(job, &shared.roots),
+                };
+                tracing::debug!(why, "another checkout's result");
+                shared.refusal.get_or_insert(why);
+                None
             })
         })
     }

@@ -1,6 +1,7 @@
 //! A job's words read as flags, with what is known of each.
 
 mod table;
+mod typed;
 
 use std::sync::OnceLock;
 
@@ -246,10 +247,14 @@ impl<'a> Flags<'a> {
         &self.job.args[flag.first..=flag.last]
     }
 
-    /// The first word of the first flag that is trusted less than this.
+    /// `flag` as the user knows it.
+    pub fn as_typed(&self, flag: &Flag) -> &'a std::ffi::OsStr {
+        typed::as_typed(self.job, self.words(flag)[0].text().unwrap_or_default())
+    }
+
+    /// The first flag that is trusted less than this, as the user knows it.
     pub fn first_below(&self, trust: Trust) -> Option<&'a std::ffi::OsStr> {
-        let flag = self.iter().find(|flag| flag.trust < trust)?;
-        Some(self.words(flag)[0].text().unwrap_or_default())
+        Some(self.as_typed(self.iter().find(|flag| flag.trust < trust)?))
     }
 
     /// clang's major version.

@@ -96,6 +96,13 @@ impl Args {
         self.iter().rfind(|arg| arg.id == on || arg.id == off).map(|arg| arg.id == on)
     }
 
+    /// Each option with its values as one text, but for those that name the outputs.
+    pub(crate) fn flags(&self) -> impl Iterator<Item = OsString> {
+        let flags =
+            self.iter().filter(|it| !matches!(it.id, Opt::Input | Opt::Output | Opt::Depfile));
+        flags.map(|arg| self.spelling(arg).join(" ".as_ref()))
+    }
+
     /// The values of `-arch`, each once.
     pub fn archs(&self) -> Vec<String> {
         let mut archs = Vec::new();

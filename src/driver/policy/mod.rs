@@ -4,6 +4,7 @@ mod admission;
 mod checkouts;
 mod preprocess;
 mod roots;
+mod ties;
 
 use std::ops::Range;
 use std::path::Path;
@@ -228,6 +229,14 @@ impl ToolRules for CompilerRules {
 
     fn roots(&self, job: &Job) -> Vec<BString> {
         roots::movable(&Flags::of(job))
+    }
+
+    fn tie_to_folder(&self, job: &Job, is_same_source: bool) -> Option<String> {
+        ties::describe(&Flags::of(job), is_same_source)
+    }
+
+    fn tie_by_source(&self, job: &Job, roots: &[BString]) -> String {
+        ties::by_source(&Flags::of(job), roots)
     }
 
     fn remainders<'a>(&self, job: &Job, roots: &'a [BString]) -> Vec<Option<&'a [u8]>> {

@@ -58,17 +58,38 @@ pub(super) fn is_mapped(path: &[u8], flags: &Flags, applies: fn(Role) -> bool) -
     paths(flags).any(|map| applies(map.role) && is_clear(&map) && path.starts_with(map.path))
 }
 
+/// What keeps a root from moving.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tie {
+    /// A word holds it where it is not known to be just a path.
+    Mention,
+    /// Types may be named after files in it.
+    TypeNames,
+    /// Debug information names it.
+    DebugInfo,
+    /// The tool could reach it by itself.
+    Toolchain,
+}
+
+/// Whether the job takes a source to code in a file, for a target that adds no paths of its own.
+pub(super) fn is_plain_compile(job: &Job) -> bool {
+    matches!(job.tool, Tool::Clang | Tool::Gcc)
+        && matches!(job.phase, Phase::Backend | Phase::Assemble)
+        && is_plain_target(&job.triple)
+        && job.args.windows(2).any(|pair| pair == [Word::Text("-o".into()), Word::Output(0)])
+}
+
 /// The roots of a job that may differ between two runs with the same result, in a fixed order.
 pub(super) fn movable(flags: &Flags) -> Vec<BString> {
-    let job = flags.job;
-    let is_plain_compile = matches!(job.tool, Tool::Clang | Tool::Gcc)
-        && matches!(job.phase, Phase::Backend | Phase::Assemble)
-        && flags.trust >= Trust::Pathless
-        && is_plain_target(&job.triple)
-        && job.args.windows(2).any(|pair| pair == [Word::Text("-o".into()), Word::Output(0)]);
-    if !is_plain_compile {
+    if !is_plain_compile(flags.job) || flags.trust < Trust::Pathless {
         return Vec::new();
     }
+    all(flags).into_iter().filter(|(_, tie)| tie.is_none()).map(|(root, _)| root).collect()
+}
+
+/// The roots of a plain compile, each with what ties it down.
+pub(super) fn all(flags: &Flags) -> Vec<(BString, Option<Tie>)> {
+    let job = flags.job;
     let spans: Vec<_> = paths(flags).collect();
     let mut folders = vec![bytes_of(&*job.cwd).to_vec()];
     for span in &spans {
@@ -88,15 +109,21 @@ pub(super) fn movable(flags: &Flags) -> Vec<BString> {
     // clang can name a C++ type after its file in more ways than any prefix map covers.
     let names_types = job.tool == Tool::Clang && flags.value("-x") == Some(b"c++");
     let is_outermost = |a: &&Vec<u8>| !folders.iter().any(|b| b != *a && under(a, b).is_some());
-    let is_free = |root: &&Vec<u8>| {
-        let is_named =
-            names_types && spans.iter().any(|it| it.is_read() && under(it.path, root).is_some());
-        !is_toolchain(job, as_path(root))
-            && !is_named
-            && !is_mentioned(job, root, &spans)
-            && (!has_debug_info(flags) || is_mapped_in_debug_info(flags, root))
+    let tie = |root: &[u8]| {
+        let holds_sources =
+            || spans.iter().any(|it| it.is_read() && under(it.path, root).is_some());
+        if is_toolchain(job, as_path(root)) {
+            Some(Tie::Toolchain)
+        } else if is_mentioned(job, root, &spans) {
+            Some(Tie::Mention)
+        } else if names_types && holds_sources() {
+            Some(Tie::TypeNames)
+        } else {
+            (has_debug_info(flags) && !is_mapped_in_debug_info(flags, root))
+                .then_some(Tie::DebugInfo)
+        }
     };
-    folders.iter().filter(is_outermost).filter(is_free).cloned().map(BString::from).collect()
+    folders.iter().filter(is_outermost).map(|root| (root[..].into(), tie(root))).collect()
 }
 
 /// Whether the tool could reach `root` by itself, and so would go there from any checkout.

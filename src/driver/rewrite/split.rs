@@ -20,6 +20,23 @@ struct Split {
     outputs: Vec<File>,
 }
 
+/// Whether a compile may be split under its flags, and has an optimiser to skip.
+fn admit(flags: &Flags) -> Result<(), String> {
+    if flags.job.tool != Tool::Clang {
+        Err("it is for clang only".into())
+    } else if !super::is_tested_clang(flags) {
+        Err("it is not proven for this release or target".into())
+    } else if flags.value("-O").is_none_or(|level| level == b"0") {
+        Err("without -O1 or above, there is little to skip".into())
+    } else if let Some(flag) = flags.first_below(Trust::Splittable) {
+        Err(format!("{} is not known to be safe", flag.display()))
+    } else if !flags.has("-emit-obj") {
+        Err("it makes no object".into())
+    } else {
+        Ok(())
+    }
+}
+
 /// The split of `job`, if that is safe and there is enough to skip. `is_wary` is for a job that has
 /// never run and has no others to share a warm compiler with.
 pub(crate) fn shortcut(
@@ -30,13 +47,7 @@ pub(crate) fn shortcut(
 ) -> Option<Box<dyn Shortcut>> {
     let ([File::Named(path)], Tool::Clang) = (&job.inputs[..], job.tool) else { return None };
     let flags = Flags::of(job);
-    let optimises = flags.value("-O")? != b"0";
-    if flags.trust != Trust::Splittable
-        || !flags.has("-emit-obj")
-        || !super::is_tested_clang(&flags)
-        || !optimises
-        || !super::has_plain_outputs(&flags)
-    {
+    if admit(&flags).is_err() || !super::has_plain_outputs(&flags) {
         return None;
     }
     let text = std::fs::read(job.cwd.join(path)).ok()?;

@@ -84,12 +84,15 @@ impl Plan {
         let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
         let depfiles = depfiles::share(&mut steps, &mut names);
         let mut order = (steps.len() > 1).then(order::Order::default);
+        let typed: Arc<[_]> =
+            [setting.whole.called.clone()].into_iter().chain(setting.args.flags()).collect();
         for index in 0..steps.len() {
             let flags = Flags::of(&steps[index].job);
             let after = order.as_mut().map(|order| order.waits(&steps, index, &flags));
             let policies = policy::of(&flags, setting.invocation);
             let step = &mut steps[index];
             (step.job.action, step.job.cache, step.job.launch) = policies;
+            step.job.typed = typed.clone();
             step.after = after.unwrap_or_default();
         }
         let Listing { opening, closing, .. } = listing;

@@ -1,6 +1,7 @@
 //! `braid explain` and the journal behind it.
 
 use super::{assert_has, output, project};
+use crate::support::{Sandbox, tool};
 
 #[test]
 fn it_says_why_jobs_ran_and_what_was_not_stored() {
@@ -73,4 +74,69 @@ fn the_journal_comes_and_goes_with_the_cache() {
     output(&sandbox, "cd ../cache/braid-journal-* && touch mine.journal && braid cache clear");
     assert_eq!(output(&sandbox, "ls ../cache/braid-journal-*"), "mine.journal\n");
     nothing_is_noted();
+}
+
+/// Why the first job of a line ran.
+#[track_caller]
+fn reason(sandbox: &Sandbox, line: &str) -> String {
+    sandbox.sh(line).assert_success().assert_own().report.jobs[0].reason.clone().unwrap_or_default()
+}
+
+#[test]
+fn flags_are_named_as_they_were_typed() {
+    for compiler in ["clang-19", "gcc-12"] {
+        let sandbox = project();
+        let reason = |flags| reason(&sandbox, &format!("braid {compiler} {flags} -c a.c"));
+        assert_eq!(reason("-O0 -DX=1"), "first build");
+        assert_eq!(reason("-O0 -DX=1 -g -fPIC"), "-g -fPIC was added");
+        assert_eq!(reason("-O2 -DX=1 -g -fPIC"), "-O0 became -O2");
+    }
+}
+
+#[test]
+fn a_job_that_the_release_ran_is_still_known() {
+    let sandbox = project();
+    let release = tool("braid-758926a/braid");
+    output(&sandbox, &format!("'{}' gcc-12 -S a.c b.c", release.display()));
+    sandbox.write("a.c", "int edited;\n");
+    assert_eq!(reason(&sandbox, "braid gcc-12 -S a.c"), "a.c changed");
+    assert_eq!(reason(&sandbox, "braid gcc-12 -S -O2 b.c"), "its flags changed");
+}
+
+#[test]
+fn a_miss_in_another_checkout_names_a_cure_that_works() {
+    let cases = [
+        ("-g", "int a;\n", "-g records its folder"),
+        ("", "const char *a = __FILE__;\n", "its result may hold a path, as by __FILE__ or assert"),
+    ];
+    for (compiler, (flags, source, cause)) in
+        ["clang-19", "gcc-12"].into_iter().flat_map(|cc| cases.map(|case| (cc, case)))
+    {
+        let sandbox = Sandbox::new(&[("one/a.c", source), ("two/a.c", source)]);
+        let line =
+            |folder, cure| format!("cd {folder} && braid {compiler} {flags} {cure} -c $PWD/a.c");
+        assert_eq!(reason(&sandbox, &line("one", "")), "first build");
+        let cure = format!("add -ffile-prefix-map={}=.", sandbox.path("two").display());
+        let expected = format!("it was built in another checkout, but {cause}: {cure}");
+        assert_eq!(reason(&sandbox, &line("two", "")), expected);
+        output(&sandbox, &line("one", "-ffile-prefix-map=$PWD=."));
+        let run = sandbox.sh(&line("two", "-ffile-prefix-map=$PWD=."));
+        assert_eq!(run.report.jobs[0].outcome, "cached");
+    }
+}
+
+#[test]
+fn other_ties_to_a_folder_are_named() {
+    for (folders, words, cause) in [
+        (["one", "two"], "--coverage a.c", "checkout, but --coverage may put a path"),
+        (["one", "two"], "-DD=$PWD a.c", "two holds its folder's name"),
+        (["x", "y"], "-g ../one/a.c", "build folder, but -g records its folder: add"),
+        (["one/x", "one/y"], "-O1 ../a.c", "one share only by name: move them out of it"),
+    ] {
+        let sandbox = Sandbox::new(&[("one/a.c", "int a;\n"), ("two/a.c", "int a;\n")]);
+        output(&sandbox, "mkdir one/x one/y x y");
+        let [_, second] =
+            folders.map(|it| reason(&sandbox, &format!("cd {it} && braid clang-19 -c {words}")));
+        assert_has(&second, &[cause]);
+    }
 }

@@ -86,8 +86,7 @@ pub(super) fn admit(flags: &Flags, source: &[u8], env: &Environment) -> Result<(
         _ => flag.trust >= Trust::Pausable,
     };
     if let Some(flag) = flags.iter().find(|flag| !is_allowed(flag)) {
-        let word = flags.words(flag)[0].text().unwrap_or_default();
-        return Err(format!("{} is not known to be safe", word.display()));
+        return Err(format!("{} is not known to be safe", flags.as_typed(flag).display()));
     }
     let is_preloaded = env.after(&flags.job.env, "LD_PRELOAD").is_some_and(|it| !it.is_empty());
     let causes = [
