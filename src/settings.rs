@@ -28,7 +28,7 @@ pub struct Settings {
     pub observe: bool,
     /// When a compile is split in two.
     pub rewrite: Rewriting,
-    /// Whether shortcuts whose objects may differ are allowed. There are none at present.
+    /// Whether a compile may be done with system headers that it includes anyway moved first.
     pub share_headers: bool,
     /// Whether each hit and each shortcut is checked against the plain job.
     pub verify: bool,

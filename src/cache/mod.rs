@@ -49,6 +49,7 @@ pub use images::{Declined, Image};
 pub use key::work_digest;
 pub use lookup::{Hit, Miss};
 pub use outputs::is_like_new;
+pub use recent::RecentHeaders;
 pub use refusal::NotStored;
 pub use relocate::{PortableEntry, Rejection};
 pub use resumed::Source;

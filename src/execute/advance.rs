@@ -58,8 +58,10 @@ pub(super) fn advance(
 ) -> Progress {
     let (cx, remote) = (&executor.launcher, executor.remote.as_deref());
     let cache = if options.is_memoised { executor.memo() } else { executor.cache.as_ref() };
-    let is_verified =
-        executor.settings.verify && !options.is_stand_in && job.cache.caching == Caching::Result;
+    let is_verified = executor.settings.verify
+        && !options.is_stand_in
+        && !executor.may_move_headers(job)
+        && job.cache.caching == Caching::Result;
     let is_question = job.cache.caching == Caching::Answer;
     let conclude = |result| {
         if is_verified { Continue(Stage::Verify(Box::new(result))) } else { Break(result) }

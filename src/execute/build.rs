@@ -17,6 +17,9 @@ use crate::model::job::{File, Job};
 use crate::model::outcome::{JobRecord, Outcome};
 use crate::model::{Caching, Sharing};
 
+/// Sets apart the revisions of results that may differ from the plain job's.
+const INEXACT: u8 = 1 << 7;
+
 /// Where a job stands in a serial run, which is also how its front end knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
@@ -154,7 +157,11 @@ impl<'a> Build<'a> {
     }
 
     /// Adds a job. All that read a temporary must be added before any of them ends.
-    pub fn add_job(&mut self, spec: JobSpec) -> NodeId {
+    pub fn add_job(&mut self, mut spec: JobSpec) -> NodeId {
+        if self.executor.may_move_headers(&spec.job) {
+            // Such results must never be served to a build that has not asked for them.
+            Arc::make_mut(&mut spec.job).cache.revision |= INEXACT;
+        }
         self.tools.added(&spec.job);
         if self.executor.cache.is_none() && spec.job.cache.caching == Caching::Result {
             *self.requests.entry(work_digest(&spec.job)).or_default() += 1;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use braid_graph::{NodeId, QueueId, Schedule};
+use bstr::{BString, ByteSlice};
 use foldhash::HashMap;
 
 use super::advance::{Decisions, Progress, Stage, advance};
@@ -203,7 +204,7 @@ impl<F: Frontend> Coordinator<'_, F> {
             }
             // A dry run shows the stand-ins that a miss would get.
             let is_shown = self.mode == Mode::DryRun && executor.cache.is_some();
-            match is_shown.then(|| self.shortcut(id, None)).flatten() {
+            match is_shown.then(|| self.shortcut(id, None, &[])).flatten() {
                 Some(shortcut) => self.stand_in(id, None, shortcut),
                 None => self.end(id, Err(reason)),
             }
@@ -211,8 +212,12 @@ impl<F: Frontend> Coordinator<'_, F> {
         }
         let is_memoised = self.build.is_memoised(&job);
         let mut options = Decisions { is_stand_in, is_memoised, ..Decisions::default() };
-        if let Stage::Run(miss) = stage {
-            let route = self.build.route(id);
+        if let Stage::Run(mut miss) = stage {
+            let (moved, route) = match self.build.moved_headers(id) {
+                Ok(moved) if moved.is_empty() => (moved, self.build.route(id)),
+                Ok(moved) => (moved, Route::default()),
+                Err(first) => (Vec::new(), Route::Wait(first)),
+            };
             if let Route::Wait(other) = route {
                 self.build.schedule.depend(id, other);
                 self.build.enqueue(id, Stage::Run(miss));
@@ -225,8 +230,12 @@ impl<F: Frontend> Coordinator<'_, F> {
             let is_remote = queue == queues.get(schedule, Activity::Run { remotely: true });
             let is_stored =
                 !is_remote && !is_memoised && miss.as_ref().is_some_and(|it| it.is_observed());
-            if let Some(shortcut) = is_stored.then(|| self.shortcut(id, miss.as_deref())).flatten()
+            if let Some(shortcut) =
+                is_stored.then(|| self.shortcut(id, miss.as_deref(), &moved)).flatten()
             {
+                if let Some(miss) = miss.as_mut().filter(|_| !moved.is_empty()) {
+                    miss.reason += &format!("; moved first: {}", bstr::join(" ", moved).as_bstr());
+                }
                 self.stand_in(id, miss, shortcut);
                 return None;
             }
@@ -268,7 +277,12 @@ impl<F: Frontend> Coordinator<'_, F> {
         waits
     }
 
-    fn shortcut(&mut self, id: NodeId, miss: Option<&Miss>) -> Option<Box<dyn Shortcut>> {
+    fn shortcut(
+        &mut self,
+        id: NodeId,
+        miss: Option<&Miss>,
+        moved: &[BString],
+    ) -> Option<Box<dyn Shortcut>> {
         let Executor { settings, launcher, rewriter, .. } = self.build.executor;
         let node = self.build.job(id);
         let (job, position) = (node.spec.job.clone(), node.spec.position);
@@ -282,7 +296,7 @@ impl<F: Frontend> Coordinator<'_, F> {
         let is_new = miss.is_none_or(|miss| miss.past.is_none());
         let is_wary =
             settings.rewrite == Rewriting::Auto && is_new && self.build.tools.is_alone(&job);
-        rewriter(&job, is_wary, position, launcher)
+        rewriter(&job, moved, (is_wary, position), launcher)
     }
 
     /// Makes the job `id` wait for a subgraph that stands in for it.
@@ -333,7 +347,7 @@ impl<F: Frontend> Coordinator<'_, F> {
                 if record.outcome != Outcome::Skipped || record.reason.is_none() {
                     (record.outcome, record.reason) = (result.outcome, result.reason.clone());
                     record.not_stored = result.not_stored.take();
-                    record.resumed = result.resumed.take();
+                    record.resumed = result.resumed.take().or(record.resumed.take());
                 }
             }
             Err(reason) => {

@@ -18,9 +18,10 @@ use std::io;
 use std::process::ExitStatus;
 use std::sync::{Arc, OnceLock};
 
+use bstr::BString;
 pub(crate) use build::{Build, JobSpec, Position};
 pub(crate) use coordinator::{Frontend, run};
-pub(crate) use opening::{OpeningRules, Openings, Resumed, Saved};
+pub(crate) use opening::{Header, OpeningRules, Openings, Resumed, Saved};
 pub(crate) use queues::TaskKind;
 pub(crate) use result::JobResult;
 pub(crate) use shortcut::{Shortcut, Verdict};
@@ -76,8 +77,10 @@ pub struct Built {
     pub record: BuildRecord,
 }
 
-/// Finds the shortcut for a job. The switch says that the job is new and its tool has no other.
-pub(crate) type Rewriter = fn(&Job, bool, Position, &Launcher) -> Option<Box<dyn Shortcut>>;
+/// Finds the shortcut for a job, with these headers moved first. The switch says that the job is new
+/// and its tool has no other.
+pub(crate) type Rewriter =
+    fn(&Job, &[BString], (bool, Position), &Launcher) -> Option<Box<dyn Shortcut>>;
 
 /// What holds a build's tools back, besides its slots and the machine's memory.
 #[derive(Clone, Copy, Debug, Default)]
@@ -142,6 +145,11 @@ impl Executor {
             backdates: true,
             rules: self.rules,
         })
+    }
+
+    /// Whether the result of `job` may be that of other words than its own.
+    fn may_move_headers(&self, job: &Job) -> bool {
+        self.settings.share_headers && self.openings.has_route(job)
     }
 
     fn memo(&self) -> Option<&Cache> {

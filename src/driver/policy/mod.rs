@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
 
+pub(crate) use self::preprocess::includes;
 use super::flags::{Flags, Role, Trust};
 use super::rewrite::bitcode::{Module, is_undated};
 use super::text::{diagnostics, source};

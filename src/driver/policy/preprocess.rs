@@ -77,6 +77,13 @@ pub(super) fn run(
     }
 }
 
+/// The preprocessed source, with its definitions and includes where they stood.
+pub(crate) fn includes(flags: &Flags, cx: &Launcher) -> Option<Vec<u8>> {
+    let mut job = job(flags, cx).ok()??;
+    job.args.push(Word::Text("-dI".into()));
+    Some(run(&job, true, cx).ok()?.0.printed.stdout)
+}
+
 /// Refuses a job that may touch files which neither its words nor its preprocessor name.
 fn admit(flags: &Flags, cx: &Launcher) -> Result<(), NotStored> {
     let job = flags.job;

@@ -2,6 +2,7 @@
 //! (`split`) skips the backend, and a saved opening (`opening`) the parsing of headers.
 
 pub(super) mod bitcode;
+mod moved;
 mod numbering;
 mod opening;
 mod paused;
@@ -10,9 +11,9 @@ mod split;
 
 use std::path::Path;
 
+pub(crate) use moved::shortcut;
 pub(crate) use opening::CompilerOpenings;
 use rustix::fs::Access as Permission;
-pub(crate) use split::shortcut;
 
 use super::flags::{Flags, Role};
 use crate::model::job::Word;

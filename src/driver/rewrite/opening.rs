@@ -11,7 +11,7 @@ use super::{paused, precompiled};
 use crate::cache::{Digest, Fields};
 use crate::driver::flags::{Flag, Flags, Role};
 use crate::driver::text::opening::{Opening, openings};
-use crate::execute::{OpeningRules, Openings, Resumed, Saved};
+use crate::execute::{Header, OpeningRules, Openings, Resumed, Saved};
 use crate::model::job::{File, Job, Tool, Word};
 use crate::model::paths::bytes_of;
 use crate::process::{Finished, Launcher, Start};
@@ -58,7 +58,10 @@ fn named<'a>(flags: &Flags, source: &'a [u8]) -> impl Iterator<Item = (Digest, O
         |standard: &[u8]| ["89", "90", ":199409"].iter().any(|it| standard.ends_with_str(it));
     let has_line_comments = !flags.value("-std=").is_some_and(is_c89) && !flags.has("-ansi");
     let (family, name) = (family(flags), flags.job.inputs[0].name().to_owned());
-    openings(source, has_line_comments).into_iter().map(move |opening| {
+    // What the command itself includes comes before any line of the source.
+    let empty = Opening { text: b"".into(), end: 0, is_verbatim: false };
+    let forced = flags.has("-include").then_some(empty);
+    forced.into_iter().chain(openings(source, has_line_comments)).map(move |opening| {
         let owner = opening.is_verbatim.then(|| bytes_of(&name));
         (Fields::new("opening").value(&(family, owner)).bytes(&opening.text).digest(), opening)
     })
@@ -104,6 +107,10 @@ impl OpeningRules for CompilerOpenings {
             least_edits: 1,
             least_headers: 300 << 10,
         }))
+    }
+
+    fn movable(&self, job: &Job, cx: &Launcher) -> Vec<Header> {
+        super::moved::movable(&Flags::of(job), cx)
     }
 
     fn save(&self, job: &Job, source: &[u8], name: Digest, cx: &Launcher) -> Result<Saved, String> {

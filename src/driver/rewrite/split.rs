@@ -39,7 +39,7 @@ fn admit(flags: &Flags) -> Result<(), String> {
 
 /// The split of `job`, if that is safe and there is enough to skip. `is_wary` is for a job that has
 /// never run and has no others to share a warm compiler with.
-pub(crate) fn shortcut(
+pub(super) fn shortcut(
     job: &Job,
     is_wary: bool,
     position: Position,

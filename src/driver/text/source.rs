@@ -6,6 +6,11 @@ pub(super) fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
+/// Every identifier and number.
+pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !is_in_word(byte)).filter(|word| !word.is_empty())
+}
+
 /// What stands before and after each use of the identifier `name`, without the spaces next to it.
 pub(crate) fn uses<'a>(
     text: &'a [u8],

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::Openings;
-use crate::cache::{Declined, Digest, Fields, Miss, Source};
+use super::{Header, Openings};
+use crate::cache::{Declined, Digest, Fields, Miss, RecentHeaders, Source};
 use crate::execute::Executor;
 use crate::model::Caching;
 use crate::model::job::Job;
@@ -22,6 +22,10 @@ pub(in crate::execute) struct Candidate {
     pub(super) usable: Option<Digest>,
     /// The longer ones that are not to have any.
     pub(super) declined: Vec<(Digest, Declined)>,
+    /// With `--share-headers`: the headers that may go first, and what other commands did with theirs.
+    pub(super) movable: Option<(Vec<Header>, RecentHeaders)>,
+    /// Whether some do go first, which is only worth it with an image of them.
+    pub(in crate::execute) has_moved: bool,
 }
 
 /// An error says why a job that has an opening is no candidate.
@@ -58,7 +62,14 @@ impl Candidate {
             cache.note_edit(job, &source);
         }
         let recent = is_edited.map(|_| cache.note_openings(job, openings.family, &openings.shared));
+        let movable = (settings.share_headers && miss.is_some()).then(|| {
+            let headers = rules.movable(job, cx);
+            let names = headers.iter().map(|it| it.name.clone()).collect();
+            (headers, cache.note_headers(job, openings.family, names))
+        });
         let mut this = Self {
+            movable,
+            has_moved: false,
             size: source.stamp.size,
             recent: recent.unwrap_or_default(),
             is_edited: is_edited == Some(true),
@@ -82,6 +93,7 @@ impl Candidate {
     /// Takes over what was found out for the job that this one stands in for.
     pub fn inherit(&mut self, principal: &Self) {
         (self.recent, self.is_edited) = (principal.recent.clone(), principal.is_edited);
+        self.has_moved = principal.has_moved;
     }
 
     pub(super) fn choice(&self, name: Digest) -> Choice {

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 
 use super::Candidate;
 use super::candidate::Choice;
+use super::lists::Lists;
 use crate::cache::{Declined, Digest};
 
 /// The jobs of this build that have one opening.
@@ -45,11 +46,20 @@ impl Default for Route {
 pub(in crate::execute) struct Groups {
     groups: HashMap<Digest, Group>,
     images: HashMap<Digest, State>,
+    /// By family.
+    pub(super) lists: HashMap<Digest, Lists>,
 }
 
 impl Groups {
     /// Counts the job `id`, which has missed.
     pub fn add(&mut self, id: NodeId, candidate: &Candidate) {
+        if let Some((headers, recent)) = &candidate.movable {
+            let lists = self.lists.entry(candidate.openings.family).or_default();
+            lists.add(id, candidate.size, headers);
+            let new: Vec<_> =
+                recent.lists.iter().filter(|it| !lists.chosen.contains(it)).cloned().collect();
+            lists.chosen.extend(new);
+        }
         let own = Some((candidate.size, id));
         for name in &candidate.openings.shared {
             let group = self.groups.entry(*name).or_insert(Group { waiting: 0, smallest: own });
@@ -59,6 +69,7 @@ impl Groups {
 
     /// Hears that such a job has ended.
     pub fn remove(&mut self, id: NodeId, candidate: &Candidate) {
+        self.lists.entry(candidate.openings.family).and_modify(|lists| lists.remove(id));
         for name in &candidate.openings.shared {
             let Some(group) = self.groups.get_mut(name) else { continue };
             group.waiting -= 1;
@@ -115,6 +126,10 @@ impl Groups {
         }
         if let Some(why) = all().filter_map(declined).find(|it| !matches!(it, Declined::Small)) {
             return Route::Plain(Some(why.to_string()));
+        }
+        if candidate.has_moved {
+            let first = openings.shared.first().filter(|name| declined(name).is_none());
+            return first.map_or(Route::Plain(None), trial);
         }
         let waiting = |name| self.groups.get(name).map_or(0, |group| group.waiting);
         // Jobs that can all run at once have nothing to gain from waiting for a trial.

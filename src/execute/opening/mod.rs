@@ -7,6 +7,7 @@
 
 mod candidate;
 mod groups;
+mod lists;
 mod nodes;
 mod resume;
 mod trial;
@@ -33,6 +34,9 @@ pub(crate) trait OpeningRules: Sync {
     /// The openings of `source`, if it has any.
     fn openings(&self, job: &Job, source: &[u8], cx: &Launcher)
     -> Result<Option<Openings>, String>;
+
+    /// The headers that the job includes anyway, and that may go before its source's first line.
+    fn movable(&self, job: &Job, cx: &Launcher) -> Vec<Header>;
 
     /// Makes an image of the opening with this `name`.
     fn save(&self, job: &Job, source: &[u8], name: Digest, cx: &Launcher) -> Result<Saved, String>;
@@ -64,6 +68,13 @@ pub(crate) struct Openings {
     pub least_edits: usize,
     /// From how many bytes of headers on either does.
     pub least_headers: u64,
+}
+
+/// A header that can be moved.
+pub(crate) struct Header {
+    pub name: bstr::BString,
+    /// How many bytes of code it adds to those before it.
+    pub size: usize,
 }
 
 /// A new image among the temporaries.

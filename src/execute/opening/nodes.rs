@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use braid_graph::{Demand, NodeId};
+use bstr::BString;
 
 use super::candidate::Choice;
 use super::trial::Trial;
@@ -100,6 +101,30 @@ impl Build<'_> {
             }
             route => route,
         }
+    }
+
+    /// The headers that go first for the job `id`, or the job that should try them before it.
+    pub(in crate::execute) fn moved_headers(&mut self, id: NodeId) -> Result<Vec<BString>, NodeId> {
+        let Node::Job(node) = &mut self.schedule[id] else {
+            unreachable!("only a job runs a tool")
+        };
+        let (Ok(Some(candidate)), false) = (&mut node.candidacy, node.is_plain) else {
+            return Ok(Vec::new());
+        };
+        let (family, least) = (candidate.openings.family, candidate.openings.least_sources);
+        let Some(((_, recent), lists)) =
+            candidate.movable.as_ref().zip(self.groups.lists.get_mut(&family))
+        else {
+            return Ok(Vec::new());
+        };
+        let (list, is_new) = lists.choose(id, &recent.headers(), least);
+        if is_new {
+            lists.adopt(&list);
+            self.executor.cache.iter().for_each(|cache| cache.note_list(family, &list));
+        }
+        lists.subject(id, &list).map_or(Ok(()), Err)?;
+        candidate.has_moved = !list.is_empty();
+        Ok(list)
     }
 
     /// Adds the trial that the `route` of the job `subject` asks for, if any.

@@ -3,6 +3,7 @@
 mod corpus;
 mod cutoff;
 mod flags;
+mod moved;
 mod paused;
 mod precompiled;
 mod shared_headers;

@@ -100,7 +100,8 @@ impl Places {
         for (index, (copies, text)) in this.copies.iter_mut().zip(texts).enumerate() {
             copies.addresses = memory.find(text).collect();
             for &address in &copies.addresses {
-                let Some((start, header)) = length_before(&memory, address, text) else { continue };
+                let found = length_before(&memory, address, text, image.source);
+                let Some((start, header)) = found else { continue };
                 copies.lengths.push(Length { address: header, folder: address - start });
                 let folder = memory.after(start)[..(address - start) as usize].to_vec();
                 let is_metadata = string_table::is_metadata(&memory, header, start);
@@ -185,15 +186,23 @@ fn line_table(text: &[u8]) -> Vec<u8> {
     [starts.len()].iter().chain(&starts).flat_map(|number| (*number as u32).to_ne_bytes()).collect()
 }
 
-/// If the string that ends in `text` at `address` follows a header that opens with its length, as the
-/// key of a hash table's entry or the name of a buffer does: the string's address and the header's.
-fn length_before(memory: &Memory, address: u64, text: &[u8]) -> Option<(u64, u64)> {
+/// If the string that ends in `text` at `address` follows its length: the addresses of the two. It is
+/// then the key of a hash table's entry, which the table points to, or the name of the buffer that
+/// holds `source`. Any other word of that value is there by chance.
+fn length_before(memory: &Memory, address: u64, text: &[u8], source: u64) -> Option<(u64, u64)> {
     const LARGEST_VALUE: u64 = 32;
+    const BUFFER_WORDS: u64 = 8;
     let is_name = |at: &u64| memory.after(*at).first().is_some_and(|byte| *byte != 0);
     let earliest = (address - LONGEST_FOLDER..address).rev().take_while(is_name).last();
     let starts = (earliest.unwrap_or(address).next_multiple_of(8)..=address).step_by(8);
     let mut places = starts.flat_map(|start| {
         (8..=8 + LARGEST_VALUE).step_by(8).map(move |distance| (start, start - distance))
     });
-    places.find(|(start, header)| memory.word(*header) == Some(address + text.len() as u64 - start))
+    places.find(|&(start, length)| {
+        let is_buffers =
+            || (1..=BUFFER_WORDS).any(|back| memory.word(length - 8 * back) == Some(source));
+        memory.word(length) == Some(address + text.len() as u64 - start)
+            && (start == length + 8 && is_buffers()
+                || memory.find(&length.to_ne_bytes()).next().is_some())
+    })
 }

@@ -88,6 +88,10 @@ impl StringTable {
             let is_table =
                 entries.iter().all(|it| all.contains(&(it.address, it.hash(hash, texts))))
                     && all.iter().all(is_reached);
+            // One that it has outgrown looks the same, but nothing points to that with its counts.
+            let used = all.iter().filter(|it| it.0 != 0).count() as u64;
+            let owner = [address, count as u64 | used << 32].map(u64::to_ne_bytes);
+            let is_table = is_table && memory.find(owner.as_flattened()).next().is_some();
             is_table.then_some((address, count as u64, hash))
         };
         let (address, buckets, hash) = shapes.into_iter().find_map(fits)?;
