@@ -19,6 +19,10 @@ pub enum Driver {
     Command,
     /// ninja, with one command for each file.
     Ninja,
+    /// Braid in ninja's place, on the same manifest.
+    BraidNinja,
+    /// make, with one command for each file.
+    Make,
     /// ninja, on the project's own CMake files.
     CMake,
     /// `braid build`, on a `compile_commands.json`.
@@ -72,6 +76,7 @@ impl Launcher {
     pub fn by(self, driver: Driver) -> Contender {
         let name = match (driver, self) {
             (Driver::Ninja, Self::None) => "ninja".into(),
+            (Driver::Make, Self::None) => "make".into(),
             (Driver::Ninja | Driver::CMake, _) => format!("ninja + {}", self.name()),
             _ => self.name().into(),
         };
@@ -129,6 +134,16 @@ impl<'a> Entrant<'a> {
         let argv = match contender.driver {
             Driver::Command | Driver::Library => [prefix, project.command()].concat(),
             Driver::Ninja => ninja("-f", write_ninja(site, number, &prefix)),
+            Driver::BraidNinja => {
+                let words = ninja("-f", write_ninja(site, number, &[]));
+                [&prefix, &["ninja".into()][..], &words[1..]].concat()
+            }
+            Driver::Make => vec![
+                "make".into(),
+                format!("-sj{JOBS}"),
+                "-f".into(),
+                write_makefile(site, number, &prefix),
+            ],
             Driver::CMake => ninja("-C", configure(site, number, &prefix)),
             Driver::Batch => [prefix, vec![write_database(site)]].concat(),
         };
@@ -196,6 +211,18 @@ fn write_ninja(site: &Site, number: usize, prefix: &[String]) -> String {
         writeln!(text, "build {}: link{objects}", Project::PROGRAM).unwrap();
     }
     let file = format!("../build{number}.ninja");
+    fs::write(site.path(&file), text).unwrap();
+    file
+}
+
+fn write_makefile(site: &Site, number: usize, prefix: &[String]) -> String {
+    let quoted: String = prefix.iter().map(|word| format!("'{word}' ")).collect();
+    let mut text = String::from("all:\n");
+    for source in &site.project.sources {
+        let (object, command) = (Project::object(source), site.project.compile(source).join(" "));
+        writeln!(text, "all: {object}\n{object}: {source}\n\t{quoted}{command}").unwrap();
+    }
+    let file = format!("../Makefile{number}");
     fs::write(site.path(&file), text).unwrap();
     file
 }

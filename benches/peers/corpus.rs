@@ -15,6 +15,8 @@ pub enum Corpus {
     LevelDb,
     Zstd,
     GoogleTest,
+    /// GoogleTest's own tests.
+    GoogleTests,
     /// This many one-line files that share a header.
     Generated(usize),
 }
@@ -38,6 +40,7 @@ impl Corpus {
             Self::LevelDb => ("leveldb", "LevelDB"),
             Self::Zstd => ("zstd", "zstd"),
             Self::GoogleTest => ("googletest", "GoogleTest"),
+            Self::GoogleTests => ("googletest", "GoogleTest's tests"),
             Self::Generated(_) => ("generated", "generated files"),
         }
     }
@@ -83,6 +86,11 @@ impl Corpus {
                 "-std=c++17 -Igoogletest -Igoogletest/include",
                 self.sources(&["googletest/src"], &["-all"]),
             ),
+            Self::GoogleTests => (
+                CXX,
+                "-std=c++17 -Igoogletest -Igoogletest/include",
+                self.sources(&["googletest/test"], &["_all_"]),
+            ),
             Self::Generated(count) => (CC, "", (0..count).map(|n| format!("f{n}.c")).collect()),
         };
         let flags =
@@ -96,6 +104,11 @@ impl Project {
 
     pub fn linked(self, flags: &'static [&'static str]) -> Self {
         Self { link: Some(flags), ..self }
+    }
+
+    /// The same project, built by gcc.
+    pub fn by_gcc(self) -> Self {
+        Self { compiler: if self.compiler == CC { "gcc-12" } else { "g++-12" }, ..self }
     }
 
     pub fn only(self, source: &str) -> Self {

@@ -16,6 +16,8 @@ pub enum Agree {
     Bytes,
     /// A Mach-O debug map names temporaries, so only the code can be the same.
     MachOCode,
+    /// With `--share-headers`, objects may differ.
+    Names,
 }
 
 /// The first contender is the one that is compared with the others.
@@ -72,6 +74,7 @@ impl<'a> Race<'a> {
         let code = ["llvm-objdump", "--macho", "--arch=all", "--disassemble", Project::PROGRAM];
         let essence = |digest| match self.agree {
             Agree::Bytes => digest,
+            Agree::Names => blake3::hash(b""),
             Agree::MachOCode => blake3::hash(&run(&mut self.site.command(&code))),
         };
         self.site.digests().into_iter().map(|(path, digest)| (path, essence(digest))).collect()
@@ -79,8 +82,12 @@ impl<'a> Race<'a> {
 
     /// Rounds that each start with empty caches.
     pub fn cold(&mut self, runs: usize) -> &Self {
+        self.cold_expecting(runs, Expect::All("ran"))
+    }
+
+    pub fn cold_expecting(&mut self, runs: usize, expect: Expect) -> &Self {
         for _ in 0..runs {
-            self.round(Expect::All("ran"), |entrant| drop(std::fs::remove_dir_all(&entrant.cache)));
+            self.round(expect, |entrant| drop(std::fs::remove_dir_all(&entrant.cache)));
         }
         self
     }

@@ -13,6 +13,8 @@ struct Job {
     outcome: String,
     reason: Option<String>,
     not_stored: Option<String>,
+    #[serde(default)]
+    resumed: bool,
 }
 
 /// What Braid must have done.
@@ -22,6 +24,8 @@ pub enum Expect {
     All(&'static str),
     /// Some job has this outcome.
     Some(&'static str),
+    /// Some job went on from a saved opening.
+    Resumed,
 }
 
 /// `stdout` has the report of each Braid process on a line, among ninja's own lines.
@@ -35,7 +39,7 @@ pub fn check(stdout: &[u8], expect: Expect, sources: usize) {
     assert!(jobs.len() >= sources.max(1), "Braid reported {} jobs for {sources} files", jobs.len());
     match expect {
         Expect::All(outcome) => {
-            if let Some(Job { outcome: found, reason, not_stored }) =
+            if let Some(Job { outcome: found, reason, not_stored, .. }) =
                 jobs.iter().find(|job| job.outcome != outcome)
             {
                 panic!(
@@ -43,6 +47,7 @@ pub fn check(stdout: &[u8], expect: Expect, sources: usize) {
                 );
             }
         }
+        Expect::Resumed => assert!(jobs.iter().any(|job| job.resumed), "no job was resumed"),
         Expect::Some(outcome) => {
             assert!(jobs.iter().any(|job| job.outcome == outcome), "no job is '{outcome}'");
         }

@@ -3,6 +3,7 @@
 mod cache;
 mod driver;
 mod ninja;
+mod openings;
 mod projects;
 mod remote;
 mod rewrites;
@@ -51,6 +52,7 @@ pub fn all() -> Vec<Row> {
         driver::rows(),
         cache::rows(),
         rewrites::rows(),
+        openings::rows(),
         remote::rows(),
         projects::rows(),
         ninja::rows(),
