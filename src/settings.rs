@@ -34,6 +34,8 @@ pub struct Settings {
     pub verify: bool,
     /// Where to write the JSON report.
     pub report: Option<PathBuf>,
+    /// Where to write the timeline.
+    pub trace: Option<PathBuf>,
     /// Which of Braid's own log messages to print, such as `debug`.
     pub log: Option<String>,
     /// The server for a shared cache and remote execution, if there is one.
@@ -65,6 +67,7 @@ impl Default for Settings {
             share_headers: false,
             verify: false,
             report: None,
+            trace: None,
             log: None,
             remote: remote::Config::default(),
         }
@@ -145,6 +148,7 @@ impl Settings {
             "share_headers" => self.share_headers = switch()?,
             "verify" => self.verify = switch()?,
             "report" => self.report = Some(path()),
+            "trace" => self.trace = Some(path()),
             "log" => self.log = Some(text.to_owned()),
             "remote" => self.remote.address = Some(text.parse()?),
             "remote_instance" => self.remote.instance = text.to_owned(),

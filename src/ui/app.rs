@@ -14,7 +14,7 @@ use super::cli::{self, Cli, Options, Task};
 use super::console::Terminal;
 use super::dumps::Dumps;
 use super::progress::Progress;
-use super::{doctor, manual, ninja, tasks};
+use super::{doctor, manual, ninja, shortcuts, suggestion, tasks};
 use crate::driver::compiler::{Compiler, is_compiler_name};
 use crate::driver::policy::CompilerRules;
 use crate::driver::replay::cannot_run;
@@ -88,8 +88,14 @@ fn run() -> Outcome {
             printing(|out| tasks::explain(file.as_deref(), &settings, &cwd, out))
         }
         Some(Task::Cache(task)) => printing(|out| tasks::cache(task, settings, out)),
-        Some(Task::Doctor { compilers }) => printing(|out| {
-            let found = doctor::examine(compilers, &settings, &cwd, out)?;
+        Some(Task::Doctor { subjects }) => printing(|out| {
+            let (folders, compilers): (Vec<_>, Vec<_>) =
+                subjects.into_iter().partition(|it| shortcuts::is_build(&cwd.join(it)));
+            for folder in &folders {
+                shortcuts::examine(folder.as_ref(), &settings, &cwd, out)?;
+            }
+            let is_done = compilers.is_empty() && !folders.is_empty();
+            let found = is_done || doctor::examine(compilers, &settings, &cwd, out)?;
             if found { Ok(()) } else { Err("found no compiler that Braid can drive".into()) }
         }),
         Some(Task::Completions { shell }) => printing(|out| Ok(manual::completions(shell, out)?)),
@@ -121,6 +127,7 @@ pub(super) fn settings(options: &Options, cwd: &Path) -> Settings {
     settings.share_headers |= options.share_headers;
     settings.verify |= options.verify;
     settings.report = options.report.clone().or(settings.report);
+    settings.trace = options.trace.clone().or(settings.trace);
     match settings.log.as_deref().map(str::parse::<tracing_subscriber::filter::Targets>) {
         Some(Ok(filter)) => {
             let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
@@ -153,6 +160,7 @@ pub(super) fn choose_server(
 }
 
 fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Path) -> Outcome {
+    suggestion::check(&words, cwd)?;
     let dumps = Dumps::open(options, &settings, cwd)?;
     let engine = Engine::for_this_process(settings);
     let Executor { settings, launcher, .. } = &engine.driver.executor;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::driver::compiler::{find_program, is_compiler_name, is_launcher};
 use crate::driver::pipeline::{Kind, Language};
@@ -111,11 +111,11 @@ pub enum Task {
     /// Look after the cache
     #[command(subcommand)]
     Cache(CacheTask),
-    /// Try each fast path on each compiler, and say why any is off
+    /// Say which fast paths work for each compiler, or under a build folder's flags, and why not
     Doctor {
-        /// The compilers to try [default: all on PATH]
-        #[arg(value_name = "COMPILER")]
-        compilers: Vec<OsString>,
+        /// Compilers, or folders with a compile_commands.json or build.ninja [default: the compilers on PATH]
+        #[arg(value_name = "COMPILER|FOLDER")]
+        subjects: Vec<OsString>,
     },
     /// Print the completion script for a shell
     Completions {
@@ -140,6 +140,13 @@ pub enum CacheTask {
 }
 
 impl Cli {
+    /// The options of a build may follow any command, but only `build` lists them as its own.
+    pub fn definition() -> clap::Command {
+        let all = Self::command();
+        let hidden: Vec<_> = all.get_arguments().map(|option| option.clone().hide(true)).collect();
+        all.mut_subcommands(|it| if it.get_name() == "build" { it } else { it.args(&hidden) })
+    }
+
     /// Reads the words after `braid`.
     pub fn read(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
         // As a launcher, Braid has no options, and building the parser would cost more than a hit.
@@ -154,7 +161,8 @@ impl Cli {
         if words.is_empty() && !theirs.is_empty() {
             return Ok(Self { words: theirs, ..Self::default() });
         }
-        let cli = Self::try_parse_from(std::iter::once("braid".into()).chain(words))?;
+        let words = std::iter::once("braid".into()).chain(words);
+        let cli = Self::from_arg_matches(&Self::definition().try_get_matches_from(words)?)?;
         if cli.task.is_none() && theirs.is_empty() {
             let kind = clap::error::ErrorKind::MissingRequiredArgument;
             return Err(

@@ -7,12 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::cli::compiler_and_args;
+use super::words;
 use crate::driver::compiler::{Compiler, Family, is_compiler_name};
 use crate::driver::probe::Listing;
 use crate::engine::Engine;
 use crate::execute::{Built, Mode};
 use crate::model::job::{Job, Phase};
-use crate::model::outcome::{Outcome, Printed};
+use crate::model::outcome::{JobRecord, Outcome, Printed};
 use crate::model::{Command, Environment};
 use crate::process::{Launcher, Start};
 use crate::settings::{Rewriting, Settings};
@@ -21,6 +22,7 @@ use crate::settings::{Rewriting, Settings};
 type Finding = (&'static str, Result<(), String>);
 
 const OBSERVED: &str = "observed inputs";
+pub(super) const NEEDS_OBSERVATION: &str = "it needs the cache and observed inputs";
 const CANNOT_LOAD: &str = "it needs Linux with /proc, and a compiler that is linked to glibc";
 
 /// Reports on `named`, or else on every C compiler on `PATH`. Returns whether Braid can drive any.
@@ -65,7 +67,7 @@ pub(super) fn examine(
     Ok(any)
 }
 
-fn unless_turned_off(on: bool, setting: &str) -> Result<(), String> {
+pub(super) fn unless_turned_off(on: bool, setting: &str) -> Result<(), String> {
     if on { Ok(()) } else { Err(format!("the setting `{setting}` is off")) }
 }
 
@@ -154,10 +156,25 @@ impl Trial {
         let unproven = "it is not proven for this release or target";
         let observed =
             cache.is_ok() && findings.iter().any(|(path, on)| *path == OBSERVED && on.is_ok());
-        let why_not = if observed { unproven } else { "it needs the cache and observed inputs" };
+        let why_not = if observed { unproven } else { NEEDS_OBSERVATION };
         findings.push(("cache", cache));
         findings.push(("early cutoff", rewrite(Phase::Backend, why_not)));
+        findings.push(("saved openings", self.resumed(&first.record.jobs, observed)));
         Ok(findings)
+    }
+
+    /// The two sources open alike, so one of `jobs` saves the opening and another goes on from it.
+    fn resumed(&self, jobs: &[JobRecord], observed: bool) -> Result<(), String> {
+        unless_turned_off(self.settings.rewrite != Rewriting::Never, "rewrite")?;
+        unless_turned_off(self.settings.warm, "warm")?;
+        if jobs.iter().any(|job| job.resumed == Some(Ok(()))) {
+            return Ok(());
+        }
+        let saves = jobs.iter().filter(|job| job.phase == Phase::Save);
+        let unsaved = saves.filter_map(|job| words::why_not_saved(job.reason.as_deref()));
+        let refused = jobs.iter().filter_map(|job| job.resumed.as_ref()?.as_ref().err());
+        let otherwise = if observed { "this compiler has none" } else { NEEDS_OBSERVATION };
+        Err(unsaved.chain(refused.map(String::as_str)).next().unwrap_or(otherwise).into())
     }
 
     fn preloading(&self, launcher: &Launcher, job: &Job) -> [Finding; 2] {

@@ -25,11 +25,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     let title = match &build.handed_over {
         Some(reason) => format!("Handed over to the compiler: {reason}"),
         None if planned => format!("{jobs} planned. Critical path, in red: about {length}"),
-        None => {
-            let tally = words::tally(build.jobs.iter().map(|job| job.outcome));
-            let time = words::duration(build.time);
-            format!("{jobs} in {time}: {tally}. Critical path, in red: {length}")
-        }
+        None => format!("{}. Critical path, in red: {length}", words::summary(build)),
     };
     let (fat, titles) = (fat_jobs(&dag), words::titles(&build.jobs));
     let cluster = |id: NodeId| {
@@ -47,6 +43,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
                 if group.folder == Path::new("") { String::new() } else { format!(" in {folder}") };
             let mut lines = vec![match group.jobs.len() {
                 1 => titles[first].clone(),
+                count if phase == Phase::Save => format!("save {count} openings"),
                 count => format!("{count} {} jobs{place}", phase.name()),
             }];
             let time = words::duration(jobs.map(|job| job.time).sum());
@@ -66,7 +63,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
         if !planned {
             let result = match job.outcome {
                 Outcome::Skipped => words::outcome(job.outcome).to_owned(),
-                outcome => format!("{}, {}", words::outcome(outcome), words::duration(job.time)),
+                _ => format!("{}, {}", words::result(job), words::duration(job.time)),
             };
             // Steps stack up by the dozen, so each gets one line. Joins have the room for two.
             if job.phase.is_join() {
@@ -131,7 +128,7 @@ fn fat_jobs(dag: &Dag<&JobRecord>) -> HashSet<NodeId> {
 
 fn shape(phase: Phase) -> Shape {
     match phase {
-        Phase::Input => Shape::Note,
+        Phase::Input | Phase::Save => Shape::Note,
         Phase::Link | Phase::Archive => Shape::Hexagon,
         Phase::Lipo => Shape::DoubleOctagon,
         Phase::Dsymutil => Shape::Folder,

@@ -5,10 +5,11 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use super::cli::Options;
-use super::journal::Journal;
+use super::journal::{Journal, Owner};
+use super::run::RunFile;
 use super::{dot, report, trace};
 use crate::driver::HandOver;
 use crate::driver::pipeline::{Actions, Kind};
@@ -24,9 +25,46 @@ enum Dump {
     Actions,
 }
 
+/// Where a dump goes.
+enum Target {
+    Stdout,
+    Own(File),
+    /// A file that the other commands of the same run add to.
+    Shared(RunFile),
+}
+
+impl Target {
+    fn open(dump: Dump, path: &Path, owner: Option<&Owner>) -> io::Result<Self> {
+        let opening = match dump {
+            Dump::Report => Some(report::OPENING),
+            Dump::Trace => Some(trace::OPENING),
+            Dump::Jobs | Dump::Actions => None,
+        };
+        let is_file = || !is_stream(path) && path.metadata().map_or(true, |it| it.is_file());
+        match opening.zip(owner.filter(|it| !it.is_doubtful())) {
+            _ if path == "-" => Ok(Self::Stdout),
+            Some((opening, owner)) if is_file() => {
+                let file = File::options()
+                    .read(true)
+                    .write(true)
+                    .create(true)
+                    .truncate(false)
+                    .open(path)?;
+                RunFile::join(file, opening, owner.clone()).map(Self::Shared)
+            }
+            _ => File::create(path).map(Self::Own),
+        }
+    }
+}
+
+/// Whether `path` names a file that is open already, and so may hold other output.
+fn is_stream(path: &Path) -> bool {
+    (path.starts_with("/dev") && !path.starts_with("/dev/shm")) || path.starts_with("/proc")
+}
+
 pub(super) struct Dumps<'a> {
-    /// No file stands for stdout.
-    files: Vec<(Dump, PathBuf, Option<File>)>,
+    files: Vec<(Dump, PathBuf, Target)>,
+    owner: Option<Owner>,
     journal: Option<Journal>,
     cwd: &'a Path,
     began: Instant,
@@ -40,10 +78,13 @@ impl<'a> Dumps<'a> {
     pub fn open(options: &Options, settings: &Settings, cwd: &'a Path) -> Result<Self, String> {
         let asked = [
             (Dump::Report, &settings.report),
-            (Dump::Trace, &options.trace),
+            (Dump::Trace, &settings.trace),
             (Dump::Jobs, &options.dot),
             (Dump::Actions, &options.dot_actions),
         ];
+        let journal = Journal::new(settings).filter(|_| settings.cache && !options.dry_run);
+        let has_use = journal.is_some() || settings.report.is_some() || settings.trace.is_some();
+        let owner = has_use.then(Owner::find).flatten();
         let open = |(dump, path): (Dump, &PathBuf)| {
             // `braid --dot a.c b.c`, with the name forgotten, must not empty a source.
             if Kind::of(path).is_some() {
@@ -52,13 +93,12 @@ impl<'a> Dumps<'a> {
                     path.display()
                 ));
             }
-            let file = (path != Path::new("-")).then(|| File::create(path)).transpose();
-            Ok((dump, path.clone(), file.map_err(|error| complaint(path, error))?))
+            let target = Target::open(dump, path, owner.as_ref());
+            Ok((dump, path.clone(), target.map_err(|error| complaint(path, error))?))
         };
         let asked = asked.into_iter().filter_map(|(dump, path)| Some((dump, path.as_ref()?)));
         let files = asked.map(open).collect::<Result<_, _>>()?;
-        let journal = Journal::new(settings).filter(|_| settings.cache && !options.dry_run);
-        Ok(Self { files, journal, cwd, began: Instant::now() })
+        Ok(Self { files, owner, journal, cwd, began: Instant::now() })
     }
 
     pub fn write(mut self, build: &BuildRecord, actions: &[Actions]) -> Result<(), String> {
@@ -88,23 +128,28 @@ impl<'a> Dumps<'a> {
         actions: &[Actions],
     ) -> Result<(), String> {
         if let Some(journal) = &self.journal {
-            journal.note(self.cwd, about, self.began.elapsed(), build);
+            journal.note((self.cwd, self.owner), about, self.began.elapsed(), build);
         }
-        for (dump, path, file) in self.files {
-            // The launchers of one build may all name one file, and the last one's dump stays whole.
-            if let Some(file) = file.as_ref().filter(|_| !path.starts_with("/dev")) {
-                let _ = file.lock().and_then(|()| file.set_len(0));
-            }
-            let out: Box<dyn Write> = match file {
-                Some(file) => Box::new(file),
-                None => Box::new(io::stdout()),
-            };
-            let written = match dump {
-                Dump::Report => report::write(build, out),
-                Dump::Trace => trace::write(build, out),
-                Dump::Actions if !actions.is_empty() => dot::actions(actions, out),
-                // Without actions, this says why.
-                Dump::Jobs | Dump::Actions => dot::jobs(build, out),
+        let origin = (self.cwd, SystemTime::now() - build.time);
+        let write = |dump, out: &mut dyn Write| match dump {
+            Dump::Report => report::write(build, out),
+            Dump::Trace => trace::write(build, out),
+            Dump::Actions if !actions.is_empty() => dot::actions(actions, out),
+            // Without actions, this says why.
+            Dump::Jobs | Dump::Actions => dot::jobs(build, out),
+        };
+        for (dump, path, target) in self.files {
+            let written = match (target, dump) {
+                (Target::Shared(file), Dump::Trace) => trace::add(build, origin, &file),
+                (Target::Shared(file), _) => report::add(build, origin, &file),
+                (Target::Stdout, _) => write(dump, &mut io::stdout()),
+                (Target::Own(mut file), _) => {
+                    // Several commands may name one file, and the last one's dump stays whole.
+                    if !is_stream(&path) {
+                        let _ = file.lock().and_then(|()| file.set_len(0));
+                    }
+                    write(dump, &mut file)
+                }
             };
             match written {
                 Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

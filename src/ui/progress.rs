@@ -11,6 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::words;
 use crate::execute::Console;
+use crate::model::job::Phase;
 use crate::model::outcome::{BuildRecord, JobRecord, Outcome, Printed};
 
 /// A shorter build looks exactly like the compiler's.
@@ -38,6 +39,8 @@ struct State {
     /// The compiler's last line is not finished, and redrawing would erase it.
     mid_line: bool,
     slots: usize,
+    /// How many records have been heard of, and how many of them are jobs.
+    announced: usize,
     total: usize,
     cached: usize,
     /// How many jobs start a chain, less those that were cached.
@@ -75,10 +78,8 @@ impl<C: Console> Progress<C> {
         let mut state = state.lock().unwrap();
         state.hide();
         if state.was_shown {
-            let tally = words::tally(build.jobs.iter().map(|job| job.outcome));
-            let (jobs, time) = (words::count(build.jobs.len(), "job"), words::duration(build.time));
             let gap = if state.mid_line { "\n" } else { "" };
-            let _ = writeln!(io::stderr(), "{gap}braid: {jobs} in {time}: {tally}");
+            let _ = writeln!(io::stderr(), "{gap}braid: {}", words::summary(build));
         }
     }
 
@@ -102,8 +103,12 @@ impl<C: Console> Console for Progress<C> {
 
     fn planned(&mut self, index: usize, job: &JobRecord) {
         self.update(|state| {
-            if state.left.insert(index, job.estimate).is_none() && index >= state.total {
-                state.total = index + 1;
+            // Nobody waits for the saving of an opening as such.
+            if job.phase == Phase::Save {
+                return;
+            }
+            if state.left.insert(index, job.estimate).is_none() && index >= state.announced {
+                (state.announced, state.total) = (index + 1, state.total + 1);
                 state.chains += usize::from(job.after.is_empty());
             }
         });
@@ -136,7 +141,7 @@ impl<C: Console> Console for Progress<C> {
             let estimate = state.left.remove(&index).unwrap_or_default();
             state.cached += usize::from(job.outcome == Outcome::Cached);
             state.chains -= usize::from(job.outcome == Outcome::Cached && job.after.is_empty());
-            if job.outcome == Outcome::Ran {
+            if job.outcome == Outcome::Ran && job.phase != Phase::Save {
                 state.expected += estimate;
                 state.taken += job.time;
             }

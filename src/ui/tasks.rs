@@ -45,7 +45,7 @@ pub(super) fn explain(
     out: &mut impl Write,
 ) -> Result<(), Box<dyn Error>> {
     let entries = Journal::new(settings).ok_or(NO_FOLDER)?.last_build(cwd);
-    let explanation = Explanation::new(&entries).ok_or_else(|| {
+    let explanation = Explanation::new(&entries, cwd).ok_or_else(|| {
         format!(
             "no build is noted in or under {}; builds without the cache never are",
             cwd.display()

@@ -193,3 +193,32 @@ fn a_projects_file_cannot_choose_programs_or_places() {
     sandbox.write("braid.toml", "jobs = 2\ncache = \n");
     assert!(sandbox.braid("-c a.c").assert_success().errors().contains("braid.toml: line 2"));
 }
+
+#[test]
+fn each_commands_help_lists_only_its_own_options() {
+    let sandbox = project();
+    let help = |line: &str| sandbox.sh(&format!("braid {line}")).assert_success().output();
+    for command in ["explain", "cache", "cache stats", "doctor", "completions", "man"] {
+        for text in [help(&format!("{command} --help")), help(&format!("help {command}"))] {
+            assert!(text.contains(command) && !text.contains("--jobs"), "{text}");
+        }
+    }
+    assert!(help("--help").contains("--jobs") && help("build --help").contains("--jobs"));
+    assert!(help("doctor --jobs 7 gcc-12").contains("jobs at once      7"));
+}
+
+#[test]
+fn a_slip_for_a_command_gets_the_right_one() {
+    let sandbox = project();
+    for (line, meant) in [
+        ("stats", "cache stats"),
+        ("stats --json", "cache stats"),
+        ("-s", "cache stats"),
+        ("clear", "cache clear"),
+        ("expalin a.c", "explain"),
+    ] {
+        let run = sandbox.braid(line);
+        assert!(run.errors().contains(&format!("did you mean `braid {meant}`?")), "{run:?}");
+        assert_eq!(run.status.code(), Some(2));
+    }
+}

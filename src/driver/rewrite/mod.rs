@@ -14,6 +14,7 @@ use std::path::Path;
 pub(crate) use moved::shortcut;
 pub(crate) use opening::CompilerOpenings;
 use rustix::fs::Access as Permission;
+pub(crate) use split::admit as admit_split;
 
 use super::flags::{Flags, Role};
 use crate::model::job::Word;

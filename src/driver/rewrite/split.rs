@@ -21,7 +21,7 @@ struct Split {
 }
 
 /// Whether a compile may be split under its flags, and has an optimiser to skip.
-fn admit(flags: &Flags) -> Result<(), String> {
+pub(crate) fn admit(flags: &Flags) -> Result<(), String> {
     if flags.job.tool != Tool::Clang {
         Err("it is for clang only".into())
     } else if !super::is_tested_clang(flags) {

@@ -115,7 +115,7 @@ mod tests {
 
     fn note(journal: &Journal, folder: &str, slots: usize) {
         let build = BuildRecord { slots, ..Default::default() };
-        journal.note(folder.as_ref(), "x".repeat(900), build.time, &build);
+        journal.note((folder.as_ref(), None), "x".repeat(900), build.time, &build);
         assert_eq!(journal.last_build(folder.as_ref()).last().unwrap().slots, slots);
     }
 
@@ -126,7 +126,12 @@ mod tests {
         assert!(journal.size() < journal.budget / 6);
         let (build, about) = (BuildRecord::default(), "x".repeat(2000));
         for number in 0..100 {
-            journal.note(format!("/many/{number}").as_ref(), about.clone(), build.time, &build);
+            journal.note(
+                (format!("/many/{number}").as_ref(), None),
+                about.clone(),
+                build.time,
+                &build,
+            );
         }
         assert!((journal.budget / 2..=journal.budget).contains(&journal.size()));
     }

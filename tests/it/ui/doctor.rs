@@ -51,3 +51,43 @@ fn bash_completes_commands_and_options() {
         .write("complete", format!("{}\n{complete}\n", output(&sandbox, "braid completions bash")));
     assert_eq!(output(&sandbox, "bash complete exp; bash complete --dry"), "explain\n--dry-run\n");
 }
+
+#[test]
+fn it_says_whether_saved_openings_work() {
+    let mut sandbox = project();
+    sandbox.unset("BRAID_WARM");
+    for compiler in ["clang-19", "gcc-12"] {
+        assert_has(
+            &output(&sandbox, &format!("braid doctor {compiler}")),
+            &["saved openings    on"],
+        );
+    }
+    let text = output(&sandbox, "BRAID_OBSERVE=0 braid doctor clang-19");
+    assert_has(&text, &["saved openings    off: it needs the cache and observed inputs"]);
+}
+
+#[test]
+fn it_names_the_flags_of_a_build_folder_that_stand_in_the_way() {
+    let mut sandbox = project();
+    sandbox.unset("BRAID_WARM");
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(app a.c b.c)
+        set_source_files_properties(b.c PROPERTIES COMPILE_OPTIONS --coverage)\n";
+    sandbox.write("CMakeLists.txt", lists);
+    let cure =
+        format!("add -ffile-prefix-map={}=.", sandbox.path("a.c").parent().unwrap().display());
+    for (folder, generator) in [("n", "-GNinja"), ("m", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")] {
+        output(&sandbox, &format!("CC=clang-19 CFLAGS='-O2 -g' cmake -B {folder} {generator}"));
+        let before = sandbox.sh("true").files;
+        let run = sandbox.sh(&format!("braid doctor {folder}"));
+        let findings = [
+            ": 2 compiles\n  cache             on\n",
+            &format!("off for a.c: -g records its folder: {cure}\n"),
+            "off for b.c: --coverage may put a path into the result\n",
+            "early cutoff      on for 1\n                    off for b.c: --coverage is not known",
+            "saved openings    on for 1\n                    off for b.c: --coverage is not known",
+        ];
+        assert_has(&run.assert_success().output(), &findings);
+        assert!(run.files == before && !sandbox.beside("cache").exists());
+    }
+    assert_has(&sandbox.sh("braid doctor .").assert_failure().errors(), &["has no build.ninja"]);
+}

@@ -140,3 +140,55 @@ fn other_ties_to_a_folder_are_named() {
         assert_has(&second, &[cause]);
     }
 }
+
+#[test]
+fn all_of_a_configure_is_one_build_and_its_probes_are_folded() {
+    let sandbox = project();
+    let checks = "AC_INIT(p, 1)\nAC_PROG_CC\nAC_CHECK_HEADERS(absent.h)\nAC_OUTPUT\n";
+    sandbox.write("configure.ac", checks);
+    let run = sandbox.sh("autoconf && ./configure CC='braid gcc-12'");
+    assert!(run.assert_success().count("ran") > 10 && run.count("failed") > 0);
+    let text = output(&sandbox, "braid explain");
+    let probes: usize = text.lines().nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert!(probes > 10 && text.lines().count() == 2, "{text}");
+    assert_has(&text, &[" probes of the compiler from configure, in ", " failed."]);
+    assert_has(&output(&sandbox, "braid explain conftest.c"), &["compile conftest.c: failed"]);
+}
+
+#[test]
+fn paths_are_short_and_no_temporary_is_named() {
+    let mut sandbox = project();
+    sandbox.set("BRAID_REWRITE", "always");
+    let build = "mkdir -p out && cd out && braid clang-19 -O2 $OLDPWD/a.c $OLDPWD/b.c -o app";
+    output(&sandbox, build);
+    sandbox.write("a.h", "#define A 22\n");
+    output(&sandbox, build);
+    let text = output(&sandbox, "braid explain");
+    let reasons = ["  a.h changed: compile a.c\n", "the code of a source changed: link out/app"];
+    assert_has(&text, &reasons);
+    let chain = output(&sandbox, "cd out && braid explain ../a.c");
+    assert_has(&chain, &["compile ../a.c: ran", "../a.h changed", "its source gives other code"]);
+    assert!(!text.contains("/project/") && !(text + &chain).contains("bitcode"));
+
+    sandbox.write("a.h", "#define A 22\nint unused(void);\n");
+    output(&sandbox, build);
+    assert_has(&output(&sandbox, "braid explain"), &["its later steps were cached: a.c\n"]);
+}
+
+#[test]
+fn saved_openings_are_told_apart_from_jobs() {
+    let mut sandbox = project();
+    sandbox.unset("BRAID_WARM");
+    sandbox.set("BRAID_REWRITE", "always");
+    sandbox.write("c.c", "#include \"a.h\"\nint longer_than_the_other(void) { return A; }\n");
+    assert_eq!(sandbox.braid("--dot j.dot clang-19 -c a.c c.c").resumed(), 1);
+    let text = output(&sandbox, "braid explain");
+    assert_has(&text, &["2 jobs: 2 ran.", "  first build: compile a.c, compile c.c\n"]);
+    assert_has(&text, &["  saved its opening: a.c\n", "  went on from a saved opening: c.c\n"]);
+    let labels = ["save the opening of a.c  (saved, ", "compile c.c  (resumed, ", "2 jobs in "];
+    assert_has(&sandbox.read("j.dot"), &labels);
+
+    sandbox.braid("clang-19 -gsplit-dwarf -g -c a.c c.c").assert_all("ran");
+    let refusal = "anew because\n  -gsplit-dwarf is not known to be safe: a.c, c.c\n";
+    assert_has(&output(&sandbox, "braid explain"), &[refusal]);
+}

@@ -4,6 +4,7 @@ mod doctor;
 mod dumps;
 mod explain;
 mod progress;
+mod runs;
 
 use crate::support::Sandbox;
 
