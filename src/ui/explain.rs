@@ -14,6 +14,8 @@ use crate::model::paths::normal;
 
 /// How many jobs are named under one heading.
 const NAMED: usize = 5;
+/// A longer reason has its jobs on the next line.
+const LONG: usize = 64;
 /// The share of the build's time from which one thing counts as what held it back.
 const MOST: f64 = 0.75;
 
@@ -231,12 +233,10 @@ impl<'a> Explanation<'a> {
         for (reason, names) in groups {
             let more = names.len().saturating_sub(NAMED);
             let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
-            writeln!(
-                out,
-                "  {}: {}{rest}",
-                self.places.text(reason),
-                names[..names.len() - more].join(", ")
-            )?;
+            let (reason, names) =
+                (self.places.text(reason), names[..names.len() - more].join(", "));
+            let gap = if reason.len() > LONG { "\n    " } else { ": " };
+            writeln!(out, "  {reason}{gap}{names}{rest}")?;
         }
         Ok(())
     }

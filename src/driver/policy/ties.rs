@@ -1,10 +1,13 @@
 //! Says in users' words what in a command ties its result to its folders, and what cures that.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use bstr::{BString, ByteSlice};
 
 use super::roots::{self, Tie};
 use crate::driver::flags::{Flags, Role, Trust};
-use crate::model::paths::{bytes_of, under};
+use crate::model::paths::{as_path, bytes_of, under};
 
 /// If `is_same_source`, only the job's own folder is to move.
 pub(super) fn describe(flags: &Flags, is_same_source: bool) -> Option<String> {
@@ -35,7 +38,7 @@ pub(super) fn describe(flags: &Flags, is_same_source: bool) -> Option<String> {
             "clang names C++ types after their files: give sources and -I by relative paths".into(),
         )
     } else if tied(Tie::DebugInfo).next().is_some() {
-        Some(format!("-g records its folder: {}", cure(tied(Tie::DebugInfo))))
+        Some(format!("-g records its folder: {}", cure(tied(Tie::DebugInfo), is_same_source)))
     } else {
         let root = tied(Tie::Toolchain).find(|root| under(cwd, root).is_some())?;
         Some(format!("the compiler's own files may lie in {root}"))
@@ -53,13 +56,34 @@ pub(super) fn by_source(flags: &Flags, roots: &[BString]) -> String {
     let mut unmapped = roots.iter().filter(is_unmapped).peekable();
     match unmapped.peek() {
         Some(_) => {
-            format!("its result may hold a path, as by __FILE__ or assert: {}", cure(unmapped))
+            format!(
+                "its result may hold a path, as by __FILE__ or assert: {}",
+                cure(unmapped, false)
+            )
         }
         None => "its sources or its messages hold a path that no flag maps".into(),
     }
 }
 
-/// The flags that keep `roots` out of a result.
-fn cure<'a>(roots: impl Iterator<Item = &'a BString>) -> String {
-    roots.fold("add".to_owned(), |text, root| format!("{text} -ffile-prefix-map={root}=."))
+/// The flags that keep `roots` out of a result. One for the whole project is shorter, and leaves
+/// debuggers the rest of each path, but it would tell its build folders apart.
+fn cure<'a>(roots: impl Iterator<Item = &'a BString>, is_same_source: bool) -> String {
+    let widened = |root| project_of(root).filter(|_| !is_same_source).unwrap_or(root);
+    let folders: BTreeSet<_> = roots.map(|root| as_path(root)).map(widened).collect();
+    let flags = folders.iter().map(|folder| format!(" -ffile-prefix-map={}=.", folder.display()));
+    format!("add{}", String::from_iter(flags))
+}
+
+/// The top of the project that `folder` lies in, as far as the files there show.
+fn project_of(folder: &Path) -> Option<&Path> {
+    let is_top = |it: &Path| it.join(".git").exists();
+    let is_part = |it: &&Path| {
+        is_top(it)
+            || ["CMakeLists.txt", "meson.build", "configure"]
+                .iter()
+                .any(|name| it.join(name).exists())
+    };
+    let nearest = folder.ancestors().find(is_part)?;
+    std::iter::successors(Some(nearest), |it| it.parent().filter(|up| !is_top(it) && is_part(up)))
+        .last()
 }

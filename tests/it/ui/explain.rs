@@ -192,3 +192,26 @@ fn saved_openings_are_told_apart_from_jobs() {
     let refusal = "anew because\n  -gsplit-dwarf is not known to be safe: a.c, c.c\n";
     assert_has(&output(&sandbox, "braid explain"), &[refusal]);
 }
+
+#[test]
+fn one_map_is_advised_for_all_of_a_cmake_project() {
+    let sandbox = Sandbox::new(&[]);
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\n\
+        add_library(l OBJECT src/a.c)\ninclude_directories(include)\n";
+    for top in ["one", "two"] {
+        sandbox.write(&format!("{top}/CMakeLists.txt"), lists);
+        sandbox.write(&format!("{top}/src/a.c"), "#include <a.h>\n");
+        sandbox.write(&format!("{top}/include/a.h"), "int a;\n");
+    }
+    let build = |top: &str, flags: &str| {
+        let cmake = "CC=clang-19 cmake -B build -DCMAKE_C_COMPILER_LAUNCHER=braid";
+        let line = format!("cd {top} && {cmake} -DCMAKE_C_FLAGS=\"-g {flags}\" && make -C build");
+        sandbox.sh(&line).assert_success().count("cached")
+    };
+    assert_eq!((build("one", ""), build("two", "")), (0, 0));
+    let cure =
+        format!(": add -ffile-prefix-map={}=.\n    compile src/a.c", sandbox.path("two").display());
+    assert_has(&output(&sandbox, "cd two && braid explain"), &[&cure]);
+    let map = "-ffile-prefix-map=$PWD=.";
+    assert_eq!((build("one", map), build("two", map)), (0, 1));
+}
