@@ -185,7 +185,8 @@ pub(super) const TABLE: &[Group] = &[
     (&[Gcc], Pathless, Diagnostic, "-W* -fdiagnostics-show-option -fmessage-length=#"),
     (&[Gcc], Pathless, Source, "-imacros_"),
     (&[Gcc], Pathless, Language, "-dD -fabi-version=# -finput-charset=*"),
-    (&[Gcc], Pathless, Code, "-g{3} -ggdb{3}"),
+    // Only dropping unused types puts the debug strings in an order that saving has not changed.
+    (&[Gcc], Pathless, Code, "-g{3} -ggdb{3} -feliminate-unused-debug-types"),
     // Taking an instruction set away, or setting a number for the optimiser, changes only the code.
     (&[Gcc], Splittable, Code, "
         -O -O{0|1|2|3|g|s|z|fast} -g -g{0|1|2} -ggdb -ggdb{1|2} -gdwarf -gdwarf-# -gz -gz=*
@@ -210,7 +211,7 @@ pub(super) const TABLE: &[Group] = &[
         -fmerge-constants -fmerge-all-constants -fguess-branch-probability -fconserve-stack
         -faggressive-loop-optimizations -fallow-store-data-races -fexpensive-optimizations
         -falign-functions -falign-functions=* -falign-jumps=* -falign-loops=* -falign-labels=*
-        -fvar-tracking -fvar-tracking-assignments -feliminate-unused-debug-types -fopenmp-simd
+        -fvar-tracking -fvar-tracking-assignments -fopenmp-simd
         -march=* -mtune=* -mcpu=* -mabi=* -mfpu=* -mfloat-abi=* -mfpmath=* -mcmodel=* -mtls-dialect=*
         -mbranch-protection=* -mprefer-vector-width=* -mpreferred-stack-boundary=# -mno-*
         -m{32|64|x32|arm|thumb|little-endian|big-endian|red-zone|stackrealign|general-regs-only}

@@ -29,7 +29,13 @@ fn flags_for_code_and_debug_information_give_the_same_bytes() {
 
 #[test]
 fn flags_under_which_an_image_differs_are_refused() {
-    for flags in ["-g3", "-flto -frandom-seed=1", "-imacros /dev/null", "-Wunused-macros"] {
+    for flags in [
+        "-g3",
+        "-flto -frandom-seed=1",
+        "-imacros opening.h",
+        "-Wunused-macros",
+        "-fno-eliminate-unused-debug-types",
+    ] {
         Case { flags, compilers: &["gcc-12"], ..C }.assert_refused("is not known to be safe");
     }
 }
@@ -203,4 +209,18 @@ fn a_projects_own_precompiled_header_is_left_to_gcc() {
         sandbox.write("main.c", format!("#include \"all.h\"\nint size = SIZE + {edit};\n"));
         assert!(sandbox.same("gcc-12 -c main.c").report.jobs.iter().all(|job| !job.resumed));
     }
+}
+
+#[test]
+fn a_resumed_result_is_stored_with_the_headers_of_its_opening() {
+    let sandbox = super::eager(&[("size.h", "#define SIZE 1\n")]);
+    let compile = |edit: u8| {
+        sandbox.write("main.c", format!("#include \"size.h\"\nint size = SIZE + {edit};\n"));
+        sandbox.same("gcc-12 -g -MD -c main.c")
+    };
+    let runs = [0, 1, 2, 3].map(compile);
+    assert!(runs[2..].iter().all(|run| run.report.jobs[0].resumed));
+    compile(2).assert_all("cached");
+    sandbox.write("size.h", "#define SIZE 20\n");
+    assert!(compile(2).report.jobs.iter().all(|job| job.outcome == "ran" && !job.resumed));
 }
