@@ -56,7 +56,7 @@ impl Candidate {
         let Some(mut openings) = rules.openings(job, &source.text, cx)? else { return Ok(None) };
         HOST.as_ref().ok_or("no compiler can be paused on this system")?;
         if settings.rewrite == Rewriting::Always {
-            (openings.least_sources, openings.least_edits, openings.least_headers) = (2, 1, 0);
+            (openings.least_sources, openings.least_edits, openings.least_headers) = (2, 0, 0);
         }
         if is_edited == Some(true) {
             cache.note_edit(job, &source);

@@ -51,7 +51,8 @@ impl Case {
         let mut sources: Vec<_> = (0..count)
             .map(|n| {
                 let name = format!("src/{}.{extension}", it.name(&format!("unit{n}")));
-                (name, format!("#include \"shared.h\"\nint unit{n} = 1;\n{}", it.text(1..4)))
+                let opening = format!("{}#include \"shared.h\"", "// A line.\n".repeat(n));
+                (name, format!("{opening}\nint unit{n} = 1;\n{}", it.text(1..4)))
             })
             .collect();
         let succeeds = !it.one_in(8);

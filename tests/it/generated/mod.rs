@@ -17,11 +17,13 @@ enum Shortcut {
     WarmCompiler,
     Hit,
     OtherCheckout,
+    SavedOpening,
     Split,
     Cutoff,
 }
 
-const OF_ALL: &[Shortcut] = &[Shortcut::WarmCompiler, Shortcut::Hit, Shortcut::OtherCheckout];
+const OF_ALL: &[Shortcut] =
+    &[Shortcut::WarmCompiler, Shortcut::Hit, Shortcut::OtherCheckout, Shortcut::SavedOpening];
 const OF_CLANG: &[Shortcut] = &[Shortcut::Split, Shortcut::Cutoff];
 
 fn has(run: &Run, action: &str, outcome: &str) -> bool {
@@ -60,7 +62,8 @@ fn compare(case: &Case) -> impl Iterator<Item = Shortcut> + use<> {
     let (header, text) = &case.files[0];
     sandbox
         .write(&format!("{}/{header}", case.tops[0]), format!("{text}int never_called(void);\n"));
-    let edited = build(0, &oracle(0));
+    let edited = sandbox.trial(&line(0, "BRAID_WARM=1 braid"));
+    edited.assert_same(&oracle(0)).assert_own();
 
     // A split that is given up proves nothing of the split.
     let is_kept = |run: &Run| !format!("{:?}", run.report).contains("compiled plainly");
@@ -68,6 +71,7 @@ fn compare(case: &Case) -> impl Iterator<Item = Shortcut> + use<> {
         (Shortcut::WarmCompiler, has(&warm, "compile", "ran") && spawned == 0),
         (Shortcut::Hit, again.count("cached") == again.report.jobs.len()),
         (Shortcut::OtherCheckout, has(&moved, "compile", "cached")),
+        (Shortcut::SavedOpening, edited.resumed() > 0),
         (Shortcut::Split, has(&cold, "backend", "ran") && is_kept(&cold)),
         (Shortcut::Cutoff, has(&edited, "backend", "cached") && is_kept(&edited)),
     ];

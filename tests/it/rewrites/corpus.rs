@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{count, targets};
-use crate::support::{CLANGS, Sandbox};
+use super::{count, eager, targets};
+use crate::support::{CLANGS, COMPILERS, Sandbox};
 
 struct Corpus {
     name: &'static str,
@@ -55,13 +55,32 @@ const GOOGLETEST: Corpus = Corpus {
 };
 
 impl Corpus {
+    fn sandbox(&self) -> Sandbox {
+        let (sandbox, corpus) = (eager(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join(".corpus"));
+        sandbox.sh(&format!("cp -RL '{}'/. .", corpus.join(self.name).display())).assert_success();
+        sandbox
+    }
+
+    /// Compiles `sources` with what openings they share, and again with each one's own on trial.
+    fn compare_openings(&self, compiler: &str, sources: &str) {
+        let (sandbox, flags) = (self.sandbox(), self.flags);
+        let line = format!("{compiler} -g -Wall {flags} -MD -c {sources}");
+        let shared = sandbox.same(&line);
+        sandbox
+            .sh(&format!("for it in {sources}; do echo 'int edited;' >> $it; done"))
+            .assert_success();
+        let edited = sandbox.same(&line);
+        let mut verdicts = BTreeMap::<_, usize>::new();
+        let saves = shared.report.saves.iter().chain(&edited.report.saves);
+        saves.for_each(|save| *verdicts.entry(save.reason.clone().unwrap()).or_default() += 1);
+        println!("{} {compiler}: {} resumed, {verdicts:?}", self.name, shared.resumed());
+        assert!(verdicts.contains_key("saved its opening"), "{verdicts:?}");
+        assert!(verdicts.keys().all(|it| !it.contains("differed")), "{:#?}", edited.report.saves);
+    }
+
     /// Compiles `sources`, split wherever that is safe.
     fn compare(&self, compiler: &str, level: &str, sources: &str) {
-        let Self { name, flags, .. } = self;
-        let mut sandbox = Sandbox::new(&[]);
-        let original = Path::new(env!("CARGO_MANIFEST_DIR")).join(".corpus").join(name);
-        sandbox.sh(&format!("cp -RL '{}'/. .", original.display())).assert_success();
-        sandbox.set("BRAID_REWRITE", "always");
+        let (Self { name, flags, .. }, sandbox) = (self, self.sandbox());
         let run = sandbox.same(&format!("{compiler} {level} {flags} -MD -c {sources}"));
         let backends = count(&run, "backend", "ran") + count(&run, "backend", "cached");
         let mut refusals = BTreeMap::<_, usize>::new();
@@ -93,6 +112,24 @@ impl Corpus {
         let settings = targets.cycle().zip(self.levels.iter().cycle());
         for ((clang, sources), (target, level)) in CLANGS.iter().zip(sources).zip(settings) {
             self.compare(&format!("{clang} {target}"), level, sources);
+        }
+    }
+}
+
+#[test]
+fn the_openings_of_a_slice_are_identical() {
+    for compiler in COMPILERS {
+        LUA.compare_openings(compiler, "lzio.c lmem.c");
+        LIBUV.compare_openings(compiler, "test/test-idle.c test/test-hrtime.c");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_openings_of_the_whole_corpus_are_identical() {
+    for corpus in [LUA, LIBUV, ZSTD, LEVELDB, GOOGLETEST] {
+        for compiler in COMPILERS {
+            corpus.compare_openings(compiler, &format!("$({})", corpus.sources));
         }
     }
 }

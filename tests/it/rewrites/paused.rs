@@ -72,6 +72,13 @@ fn every_language_and_target_is_paused() {
                 assert_resumed(&project(extension, body).same(&line), 2);
             }
         }
+        // CMake gives each source of a C++20 target a file of flags, which is empty without imports.
+        let sandbox = project("cc", global);
+        sandbox.write("modmap", "");
+        assert_resumed(
+            &sandbox.same(&format!("{clang} -std=gnu++20 -g -MD @modmap -c src/*.cc")),
+            2,
+        );
     }
 }
 

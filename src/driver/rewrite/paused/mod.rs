@@ -131,7 +131,9 @@ pub(super) fn save(flags: &Flags, opening: &Opening, cx: &Launcher) -> Result<Sa
     let (job, env) = (flags.job, &cx.invocation.env);
     let set = env.iter().map(|it| it.0).chain(job.env.iter().map(|it| &*it.0));
     let hidden = set.filter(|name| !VARIABLES.iter().any(|kept| kept == name));
-    let hidden: Vec<Change> = hidden.map(|name| (name.to_owned(), None)).collect();
+    // Each copy would otherwise look up anew every function that the rest of a compile calls.
+    let bound = ("LD_BIND_NOW".into(), Some("1".into()));
+    let hidden: Vec<Change> = hidden.map(|name| (name.to_owned(), None)).chain([bound]).collect();
     let job = Job {
         args: words.collect(),
         env: [&job.env[..], &hidden, &[substitute.change.clone(), process::pause_into(&image)]]
