@@ -2,16 +2,18 @@
 //!
 //! An image is code, so it stays with one user on one machine: only the owner's own files in the
 //! owner's own folder are read, and nothing in here is known to a server. Images have a share of the
-//! cap to themselves. They are too large to hash at each use, and are known by their stamps.
+//! cap to themselves.
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::check::check;
 use super::digest::Digest;
@@ -40,11 +42,14 @@ pub struct Image {
 #[derive(Serialize, Deserialize)]
 pub struct About {
     stamp: Stamp,
+    checksum: u128,
     pub(super) facts: Facts,
     /// What its tool's rules need to go on from it.
     pub details: bstr::BString,
-    /// `None` once a use has equalled the plain job, and until then how many uses have settled nothing.
-    pub trials: Option<u8>,
+    /// Whether a use has equalled the plain job.
+    pub is_trusted: bool,
+    /// How many of its latest uses in a row were refused.
+    pub refusals: u8,
 }
 
 /// Why an opening has no image.
@@ -75,6 +80,25 @@ enum Entry {
 
 fn is_private(file: &File, user: u32) -> bool {
     file.metadata().is_ok_and(|it| it.uid() == user && it.mode() & 0o022 == 0)
+}
+
+/// A cryptographic hash would take longer than many a compile from the image.
+fn checksum(file: &File) -> io::Result<u128> {
+    let (mut hasher, mut chunk, mut at) = (Xxh3::new(), vec![0; 64 << 10], 0);
+    while let length @ 1.. = file.read_at(&mut chunk, at)? {
+        hasher.update(&chunk[..length]);
+        at += length as u64;
+    }
+    Ok(hasher.digest128())
+}
+
+/// Each process reads an image through once.
+fn is_intact(file: &File, about: &About) -> bool {
+    static INTACT: Mutex<Vec<Stamp>> = Mutex::new(Vec::new());
+    let is_known = INTACT.lock().unwrap().contains(&about.stamp);
+    let is_intact = is_known || checksum(file).is_ok_and(|sum| sum == about.checksum);
+    INTACT.lock().unwrap().extend((is_intact && !is_known).then_some(about.stamp));
+    is_intact
 }
 
 impl Store {
@@ -119,7 +143,7 @@ impl Cache {
     }
 
     /// The image under `key` if it applies to `job`, or why none is to be made. With `is_fresh`,
-    /// every file is looked at now.
+    /// which a use needs, every file is looked at now and the image is read through.
     pub fn image(
         &self,
         key: Digest,
@@ -151,7 +175,7 @@ impl Cache {
         let mut view =
             if is_fresh { self.files.fresh_view(&job.cwd) } else { self.files.view(&job.cwd) };
         check(&mut about.facts, job, &cx.invocation.env, &mut view).ok()?;
-        (inodes(&about.facts) == before).then_some(())?;
+        (inodes(&about.facts) == before && (!is_fresh || is_intact(&file, &about))).then_some(())?;
         let _ = touch(&entry);
         Some(Ok(Image { file, about }))
     }
@@ -184,8 +208,19 @@ impl Cache {
             fs::remove_file(made)?;
         }
         let file = File::open(&path)?;
+        let checksum = checksum(&file)?;
         let (stamp, facts) = (Stamp::of(&file.metadata()?), footprint.facts);
-        Ok(Image { file, about: About { stamp, facts, details: details.into(), trials: Some(0) } })
+        Ok(Image {
+            file,
+            about: About {
+                stamp,
+                checksum,
+                facts,
+                details: details.into(),
+                is_trusted: false,
+                refusals: 0,
+            },
+        })
     }
 
     /// Notes what is now known of the image under `key`.

@@ -23,7 +23,7 @@ pub(crate) use launch::is_script;
 pub(crate) use launcher::{Launcher, Start};
 pub use observation::{Access, Observation, Stamp, Unobserved};
 pub(crate) use pause::{INNER_MARKER, OUTER_MARKER, Patch, ProcessImage, Substitute};
-pub(crate) use pause::{host, pause_into, was_paused};
+pub(crate) use pause::{host, pause_into, was_paused, was_unrestored};
 pub use request::{Finished, Request};
 pub use runner::Runner;
 pub use scratch::Scratch;

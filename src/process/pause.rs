@@ -71,6 +71,11 @@ pub(crate) fn was_paused(status: ExitStatus) -> Result<(), &'static str> {
     }
 }
 
+/// Whether a process that ended so could not become the one in its image.
+pub(crate) fn was_unrestored(status: ExitStatus) -> bool {
+    status.code() == Some(Status::Unrestored as i32)
+}
+
 /// Bytes to put at an address of an image before it goes on.
 pub(crate) type Patch = (u64, Vec<u8>);
 

@@ -65,7 +65,7 @@ pub struct Options {
     /// Neither read nor write the cache
     #[arg(long, global = true)]
     pub no_cache: bool,
-    /// Allow shortcuts whose objects may not be byte-identical (there are none at present)
+    /// Compile as if with -include of system headers that sources include anyway
     #[arg(long, global = true)]
     pub share_headers: bool,
     /// Also run the plain job for each hit and each shortcut, and fail if they differ

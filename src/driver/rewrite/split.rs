@@ -13,6 +13,8 @@ use crate::process::Launcher;
 
 /// A C source of fewer bytes compiles so quickly that a second process is a noticeable part of it.
 const QUICK_C_SOURCE: usize = 16 << 10;
+/// The extension of what a front end writes.
+const BITCODE: &str = "bitcode";
 
 struct Split {
     /// The front end and the backend.
@@ -72,7 +74,7 @@ pub(super) fn shortcut(
     let mut front = Job {
         phase: Phase::Compile,
         args: [words(|_| true), to_bitcode].concat(),
-        outputs: [temp("bitcode")].into_iter().chain(depfile.clone()).collect(),
+        outputs: [temp(BITCODE)].into_iter().chain(depfile.clone()).collect(),
         ..job.clone()
     };
     // Its key has no macro, search path or warning in it. Without the last it also hides nothing.
@@ -83,7 +85,7 @@ pub(super) fn shortcut(
     let mut backend = Job {
         phase: Phase::Backend,
         args: [code, texts(&["-emit-obj", "-x", "ir", "-o"]), files].concat(),
-        inputs: vec![temp("bitcode")],
+        inputs: vec![temp(BITCODE)],
         outputs: vec![temp("object")],
         ..job.clone()
     };
@@ -95,6 +97,11 @@ pub(super) fn shortcut(
     (front.cache.caching, backend.cache.reduces_input) = (Caching::Facts, true);
     let outputs = [temp("object")].into_iter().chain(depfile).collect();
     Some(Box::new(Split { jobs: [front, backend], outputs }))
+}
+
+/// Whether `job` is the first half of a split, whose bitcode only a backend reads.
+pub(super) fn is_front_end(job: &Job) -> bool {
+    matches!(&job.outputs[..], [File::Temp(name), ..] if name.extension() == Some(BITCODE.as_ref()))
 }
 
 impl Shortcut for Split {

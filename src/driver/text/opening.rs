@@ -48,7 +48,9 @@ impl<'a> Line<'a> {
                     let end = if *kind == b'*' { body.find("*/")? } else { body.find_byte(b'\n')? };
                     // A documenting comment may belong to the declaration that follows.
                     let documents = matches!(body, [b'*' | b'/' | b'!', ..]);
-                    is_plain &= !rest[1..end + 3].contains_str("/*")
+                    // clang remarks on one that looks like a mistyped documenting comment.
+                    is_plain &= !body.starts_with(b"<")
+                        && !rest[1..end + 3].contains_str("/*")
                         && !(directive.is_some() && (documents || body[..end].contains(&b'\n')));
                     has_line_comment |= *kind == b'/';
                     end + if *kind == b'*' { 4 } else { 2 }
@@ -157,6 +159,7 @@ mod tests {
             "/*/* */",
             "// a \\\n// b",
             "// ??)",
+            "//<fold>",
             "/* \u{202e} */",
             "#define A 1",
             "#pragma pack(1)",

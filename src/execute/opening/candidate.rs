@@ -79,7 +79,7 @@ impl Candidate {
         };
         for name in this.openings.shared.iter().chain([&this.openings.own]).rev() {
             match cache.image(this.choice(*name).key, job, false, cx) {
-                Some(Ok(image)) if image.about.trials.is_none() => {
+                Some(Ok(image)) if image.about.is_trusted => {
                     this.usable = Some(*name);
                     break;
                 }

@@ -2,7 +2,7 @@
 
 use super::Resumed;
 use super::candidate::Choice;
-use crate::cache::{Cache, Footprint, Image, Source};
+use crate::cache::{Cache, Declined, Footprint, Image, Source};
 use crate::execute::{Executor, shortcut};
 use crate::model::job::Job;
 use crate::process::Finished;
@@ -23,6 +23,20 @@ pub(super) fn attempt(
     Ok((resumed, footprint.map_err(|why| why.to_string())?))
 }
 
+/// Counts a use that cost a compile and gave nothing. An image that keeps doing so is given up.
+pub(super) fn note_refusal(
+    cache: &Cache,
+    choice: Choice,
+    Image { mut about, .. }: Image,
+    why: &str,
+) {
+    const MOST_REFUSALS: u8 = 3;
+    about.refusals += 1;
+    let is_kept = about.refusals < MOST_REFUSALS;
+    let _ = cache
+        .describe_image(choice.key, is_kept.then_some(about).ok_or(Declined::Unfit(why.into())));
+}
+
 /// Does `job` from a trusted image, and puts its outputs in place. After an error, it has to run.
 pub(in crate::execute) fn resume(
     executor: &Executor,
@@ -31,9 +45,23 @@ pub(in crate::execute) fn resume(
 ) -> Result<(Finished, Footprint), String> {
     let (cx, cache) = (&executor.launcher, executor.cache.as_ref().expect("images are in a cache"));
     let source = Source::read(job).ok_or("the source is being written")?;
-    let image = cache.image(choice.key, job, true, cx).and_then(Result::ok);
-    let image = image.filter(|it| it.about.trials.is_none()).ok_or("a header has changed")?;
-    let (resumed, footprint) = attempt((executor, cache), job, choice, (&image, &source))?;
+    let image =
+        cache.image(choice.key, job, true, cx).transpose().map_err(|why| why.to_string())?;
+    let Some(mut image) = image else {
+        // A lookup does not see damage, and would go on choosing it.
+        cache.remove_image(choice.key);
+        return Err("a header or the image has changed".into());
+    };
+    image.about.is_trusted.then_some(()).ok_or("its image is being saved anew")?;
+    let attempted = attempt((executor, cache), job, choice, (&image, &source));
+    match &attempted {
+        Err(why) => note_refusal(cache, choice, image, why),
+        Ok(_) if std::mem::take(&mut image.about.refusals) > 0 => {
+            drop(cache.describe_image(choice.key, Ok(image.about)))
+        }
+        Ok(_) => {}
+    }
+    let (resumed, footprint) = attempted?;
     let installed = shortcut::install(job, &resumed.outputs, resumed.finished.status.success(), cx);
     resumed.discard(job, cx);
     installed?;

@@ -3,15 +3,12 @@
 use std::fs::{self, File};
 
 use super::candidate::Choice;
-use super::resume::attempt;
+use super::resume::{attempt, note_refusal};
 use crate::cache::{Cache, Declined, Digest, Fields, Image, Source};
 use crate::execute::Executor;
 use crate::model::job::{self, Job};
 use crate::model::outcome::Printed;
 use crate::process::Launcher;
-
-/// An image is given up once this many of its trials were refused.
-const MOST_REFUSALS: u8 = 3;
 
 /// All that a successful run of `job` left in `outputs` and printed.
 pub(in crate::execute) fn evidence(
@@ -75,22 +72,27 @@ impl Trial {
         job: &Job,
         plain: Option<Digest>,
     ) -> Result<(), Declined> {
-        let Self { choice, image: Image { mut about, .. }, source, result, .. } = self;
+        let Self { choice, mut image, source, result, .. } = self;
         let cache = executor.cache.as_ref().expect("images are in a cache");
-        let is_comparable =
-            plain.is_some() && Source::read(job).is_some_and(|it| it.stamp == source.stamp);
-        let (verdict, is_final) = match result {
-            _ if about.trials.is_none() => return Ok(()),
-            _ if !is_comparable => (Err(unfit("its first use could not be checked")), false),
-            Ok(resumed) if resumed == plain => (Ok(()), false),
-            Ok(_) => (Err(Declined::Differed), true),
+        let is_unchanged = Source::read(job).is_some_and(|it| it.stamp == source.stamp);
+        let verdict = match result {
+            _ if image.about.is_trusted => return Ok(()),
+            _ if plain.is_none() || !is_unchanged => {
+                Err(unfit("its first use could not be checked"))
+            }
+            Ok(resumed) if resumed == plain => Ok(()),
+            Ok(_) => Err(Declined::Differed),
             Err(why) => {
-                about.trials = about.trials.map(|refusals| refusals + 1);
-                (Err(unfit(why)), about.trials >= Some(MOST_REFUSALS))
+                note_refusal(cache, choice, image, &why);
+                return Err(unfit(why));
             }
         };
-        about.trials = about.trials.filter(|_| verdict.is_err());
-        let entry = verdict.clone().err().filter(|_| is_final).map_or(Ok(about), Err);
+        (image.about.is_trusted, image.about.refusals) = (verdict.is_ok(), 0);
+        let entry = if matches!(verdict, Err(Declined::Differed)) {
+            Err(Declined::Differed)
+        } else {
+            Ok(image.about)
+        };
         cache.describe_image(choice.key, entry).map_err(unfit)?;
         verdict
     }

@@ -184,10 +184,59 @@ fn what_rests_on_the_source_itself_is_compiled_plainly() {
 }
 
 #[test]
+fn a_source_that_the_trial_says_nothing_of_is_still_right() {
+    let pragma =
+        "void f(int *p) {\n#pragma clang loop vectorize(enable)\n for (; *p; p++) shared();\n}";
+    let unused: String = (0..40).map(|n| format!("#define UNUSED{n}\n")).collect();
+    for (flags, text) in [
+        ("clang-19 -O2 -g -fsanitize=address", format!("#include \"h.h\"\n{pragma}")),
+        ("clang-19 -Wdocumentation", "#include \"h.h\" //< why\nint z;".into()),
+        (
+            "clang-19 -emit-llvm -Xclang -disable-llvm-passes",
+            "#include \"h.h\"\n#define NOP __asm__(\"\")\nvoid z(void) { NOP; }".into(),
+        ),
+        ("clang-14 -MD", "#include \"h.h\"\n# 1 \"x.h\" 1\nint z;\n# 4 \"src/z.c\" 2".into()),
+        ("clang-19 -g -ffile-prefix-map=src/z=X", "#include \"h.h\"\nint z;".into()),
+    ] {
+        let sandbox = project("c", "");
+        sandbox.write("src/z.c", format!("{text}\n//{:400}\n", ""));
+        let folder = if flags.contains("prefix-map") { "src/" } else { "src" };
+        let run = sandbox.same(&format!("{flags} -c {folder}/a.c {folder}/'b b.c' {folder}/z.c"));
+        assert_ne!(run.resumed(), 0, "{flags}");
+    }
+    let opening = "#define USED\n#include <stddef.h>\n";
+    let sandbox = eager(&[("a.c", &format!("{opening}USED int a;\n"))]);
+    sandbox.write("b.c", format!("// b\n{opening}{unused}USED int b;\n"));
+    assert_declined(&sandbox.same("clang-19 -Wunused-macros -c a.c b.c"), "order of messages");
+}
+
+#[test]
+fn an_opening_that_ends_in_a_spliced_comment_is_not_saved() {
+    let sandbox = eager(&[]);
+    for rest in ["\nint a;", "\nint b;", "int hidden;\nint c;"] {
+        sandbox.write("a.c", format!("#include <stddef.h> // see inc\\\n{rest}\n"));
+        assert_resumed(&sandbox.same("clang-19 -w -c a.c"), 0);
+    }
+}
+
+#[test]
+fn a_pause_that_keeps_being_refused_is_given_up() {
+    let (sandbox, line, opening) =
+        (eager(&[]), "clang++-19 -flto -c a.cc", "#include <stddef.h>\n");
+    edit(&sandbox, line, opening);
+    for version in 0..3 {
+        sandbox.write("a.cc", format!("{opening}void f{version}() {{ asm(\"\"); }}\n"));
+        sandbox.sh("ls ../cache/*/images-*/*.image").assert_success();
+        assert_declined(&sandbox.same(line), "inline assembly");
+    }
+    sandbox.sh("ls ../cache/*/images-*/*.image").assert_failure();
+}
+
+#[test]
 fn flags_that_may_use_the_sources_name_early_are_not_paused() {
     for (flags, reason) in [
         ("-funique-internal-linkage-names", "-funique-internal-linkage-names is not known"),
-        ("-fprofile-instr-generate", "-fprofile-instrument"),
+        ("-fprofile-instr-generate", "-fprofile-instr-generate is not known"),
         ("-fmacro-prefix-map=src/a=x", "-fmacro-prefix-map=src/a=x is not known"),
         ("-fsanitize=address -fsanitize-ignorelist=list", "-fsanitize-ignorelist"),
     ] {

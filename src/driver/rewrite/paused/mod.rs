@@ -21,7 +21,9 @@ use crate::execute::{Resumed, Saved};
 use crate::model::job::{File, Job, Word};
 use crate::model::paths::{as_path, bytes_of};
 use crate::model::{Change, Environment};
-use crate::process::{self, INNER_MARKER, Launcher, OUTER_MARKER, ProcessImage, Substitute};
+use crate::process::{
+    self, Access, INNER_MARKER, Launcher, OUTER_MARKER, ProcessImage, Stamp, Substitute,
+};
 
 /// The placeholder's size, and so a limit on sources. clang maps a file that ends within a page.
 const ROOM: usize = (2 << 20) - 7;
@@ -56,8 +58,7 @@ fn checksum(text: &[u8]) -> String {
 
 /// Whether clang does nothing with the source's name, before its first line of code, but keep it.
 pub(super) fn admit(flags: &Flags, source: &[u8], env: &Environment) -> Result<(), String> {
-    let (folder, name) = source_of(flags);
-    let path = [folder, name].concat();
+    let name = source_of(flags).1;
     let is_allowed = |flag: &&crate::driver::flags::Flag| match (flag.name, flag.role) {
         ("-fsanitize=", _) => flag
             .value
@@ -74,11 +75,8 @@ pub(super) fn admit(flags: &Flags, source: &[u8], env: &Environment) -> Result<(
         // What a map replaces must lie within the folder, which the placeholder shares.
         (_, Role::Map { .. }) => {
             let old = flag.value.split_str("=").next().unwrap_or_default();
-            let named = [&path[..], path.strip_prefix(b"./").unwrap_or(&path)];
-            let whole = flags.job.cwd.join(as_path(named[1]));
-            let cuts_name =
-                |path: &[u8]| path.starts_with(old) && old.len() + name.len() > path.len();
-            !named.into_iter().chain([bytes_of(&whole)]).any(cuts_name)
+            let last = old.rsplit_str("/").next().unwrap_or_default();
+            last.is_empty() || !name.starts_with(last) && !names()[0].as_bytes().starts_with(last)
         }
         // The check for the placeholder's names could not see into the object.
         ("--compress-debug-sections=", _) => false,
@@ -108,8 +106,8 @@ pub(super) fn save(flags: &Flags, opening: &Opening, cx: &Launcher) -> Result<Sa
     // A pause for one file has that file's name, so that nothing needs to stand in for it.
     let name = if opening.is_verbatim { own } else { filler.as_bytes() };
     let path = as_path(&[folder, name].concat()).to_owned();
-    // The blank lines keep the placeholder's lines from passing for a source's in a trial.
-    let marker = format!("{}#include \"{OUTER_MARKER}\"\n", "\n".repeat(64));
+    // If clang does not take the opening to end here, it never gets to the marker.
+    let marker = format!("#include \"{OUTER_MARKER}\"\n");
     let read = opening.text.len() + marker.len();
     let mut text = [&opening.text, marker.as_bytes(), places::spare_lines().as_bytes()].concat();
     if text.len() > ROOM {
@@ -190,17 +188,29 @@ pub(super) fn resume(
         ..flags.job.clone()
     };
     let mut finished = run(&job, false, cx)?;
+    if process::was_unrestored(finished.status) {
+        // One process in some thousands has something where the image belongs.
+        finished = run(&job, false, cx)?;
+    }
     finished.printed.stderr.splice(..0, early);
     let said = &finished.printed.stderr;
     let has_failed =
         diagnostics::is_sources_fault(finished.status, said, bytes_of(job.inputs[0].name()));
     if !has_failed && !finished.status.success() || !finished.printed.stdout.is_empty() {
-        return Err("the paused compiler failed".into());
+        return Err(format!("the paused compiler ended with {}", finished.status));
+    }
+    // On disk it would find another file than the one that it takes for its source.
+    let own = Stamp::at(&job.cwd.join(job.inputs[0].name())).map(|it| (it.device, it.inode));
+    let finds_source = |(_, access): &(_, Access)| matches!(access, Access::Found(it) if Some((it.device, it.inode)) == own);
+    if finished.observed.as_ref().is_ok_and(|seen| seen.paths.iter().any(finds_source)) {
+        return Err("the compiler looks for the source by its name".into());
     }
     // What came from a shared opening's lines is still placed where the placeholder had it.
     let lines = source[..opening.end].lines().count();
     if !opening.is_verbatim && diagnostics::lines_named(said, name).any(|line| line <= lines) {
         return Err("a message names a line of the shared opening".into());
+    } else if !opening.is_verbatim && !said.is_empty() && opening.text.contains_str("define") {
+        return Err("the shared opening's macros may bear on the order of messages".into());
     }
     let made = fs::read(&output_path).map_err(|error| error.to_string())?;
     let depfile = mend_depfile(flags, &rule_path)?;
@@ -211,7 +221,7 @@ pub(super) fn resume(
     let has_offsets = || Module::read(&made).is_none_or(|it| it.has_source_offsets());
     if !has_failed
         && flags.has("-emit-llvm-bc")
-        && !flags.has("-disable-llvm-passes")
+        && !super::split::is_front_end(flags.job)
         && has_offsets()
     {
         return Err("the bitcode would locate inline assembly otherwise".into());
@@ -227,6 +237,9 @@ fn mend_depfile(flags: &Flags, path: &Path) -> Result<Vec<u8>, String> {
     let targets = flags.iter().filter(|flag| flag.role == Role::Target);
     rule.targets = targets.map(|flag| flag.value.to_vec()).collect();
     rule.files.retain(|file| ![OUTER_MARKER, INNER_MARKER].map(str::as_bytes).contains(&&file[..]));
+    // clang lists a name once, but no longer finds the patched one among those that it has seen.
+    let mut seen = foldhash::HashSet::default();
+    rule.files.retain(|file| seen.insert(file.clone()));
     let text = rule.write();
     fs::write(path, &text).map_err(|error| error.to_string())?;
     Ok(text)
