@@ -130,7 +130,7 @@ fn findings(entry: &Entry, engine: &Engine, settings: &Settings) -> Findings {
         unless_turned_off(settings.warm, "warm")?;
         // The folders of the outputs need not be there yet.
         let outputs = job.outputs.iter().map(|it| File::Temp(it.name().into())).collect();
-        let (job, rules) = (Job { outputs, ..job.clone() }, CompilerOpenings);
+        let (job, rules) = (Job { outputs, ..job.clone() }, CompilerOpenings::under(settings));
         let openings =
             rules.has_route(&job).then(|| rules.openings(&job, SOURCE, &executor.launcher));
         openings.transpose()?.flatten().map(drop).ok_or_else(|| "this compiler has none".to_owned())

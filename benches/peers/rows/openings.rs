@@ -13,13 +13,17 @@ use crate::site::Site;
 use crate::table::Line;
 
 const FLAGS: &str = "-O0 -g -Wall";
+const SHARE_HEADERS: &[(&str, &str)] = &[("BRAID_SHARE_HEADERS", "1")];
 
 /// A run is ten edits to one file. It gives the later ones, all ten, and the slowest.
-fn edits(project: Project) -> impl Fn(usize) -> Vec<Line> {
+fn edits(project: Project, env: &'static [(&str, &str)]) -> impl Fn(usize) -> Vec<Line> {
     const FILE: &str = "table/table.cc";
     let ten = move |_| {
         let site = Site::new(project.clone().only(FILE));
-        let mut race = Race::new(&site, [Braid, Ccache].map(|it| it.by(Driver::Command)));
+        let mut race = Race::new(
+            &site,
+            [Contender { env, ..Braid.by(Driver::Command) }, Ccache.by(Driver::Command)],
+        );
         race.warm_up();
         for edit in 0..10 {
             let statement = format!("  if (rep_->cache_id == {}) return;\n", 1000 + edit * 7);
@@ -50,8 +54,7 @@ fn cold(project: Project, ours: Driver, theirs: Driver) -> impl Fn(usize) -> Vec
 fn moved(project: Project) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let site = Site::new(project.clone());
-        let braid =
-            Contender { env: &[("BRAID_SHARE_HEADERS", "1")], ..Braid.by(Driver::BraidNinja) };
+        let braid = Contender { env: SHARE_HEADERS, ..Braid.by(Driver::BraidNinja) };
         let mut race = Race::new(&site, [braid, Launcher::None.by(Driver::Ninja)]);
         race.agree = Agree::Names;
         let cold = race.cold_expecting(runs, Expect::Resumed).compare();
@@ -90,8 +93,10 @@ pub fn rows() -> Vec<Row> {
         let ten =
             "LevelDB's `table.cc` as launcher: a later edit, the first ten, the slowest of those";
         let shared = "LevelDB by `braid-ninja` with `--share-headers`: empty cache, then a common header edited";
+        let (option, env) =
+            if compiler == "gcc" { (", `--share-headers`", SHARE_HEADERS) } else { ("", &[][..]) };
         rows.extend([
-            Row::new(name("edit"), work(ten), 3, edits(project(LevelDb))),
+            Row::new(name("edit"), work(ten) + option, 3, edits(project(LevelDb), env)),
             Row::new(
                 name("libuv"),
                 work("libuv's tests by `braid-ninja`, empty cache"),

@@ -85,12 +85,9 @@ impl Driver {
     /// Does no work until it is asked to.
     pub fn new(settings: Settings, invocation: Invocation) -> Self {
         let launcher = Launcher::new(invocation, settings.warm, settings.jobs);
-        let executor = Executor::new(
-            settings,
-            launcher,
-            &CompilerRules,
-            (rewrite::shortcut, &rewrite::CompilerOpenings),
-        );
+        let openings = rewrite::CompilerOpenings::under(&settings);
+        let executor =
+            Executor::new(settings, launcher, &CompilerRules, (rewrite::shortcut, openings));
         let (compilers, surroundings, commands) = Default::default();
         Self { executor, compilers, surroundings, commands }
     }

@@ -15,9 +15,23 @@ use crate::execute::{Header, OpeningRules, Openings, Resumed, Saved};
 use crate::model::job::{File, Job, Tool, Word};
 use crate::model::paths::bytes_of;
 use crate::process::{Finished, Launcher, Start};
+use crate::settings::Settings;
 
 /// Answers the executor's questions about the openings of C, C++ and Objective-C.
-pub(crate) struct CompilerOpenings;
+pub(crate) struct CompilerOpenings {
+    /// Whether the user allows routes that are checked only for the differences that are known.
+    may_differ: bool,
+}
+
+impl CompilerOpenings {
+    pub fn under(settings: &Settings) -> &'static Self {
+        if settings.share_headers {
+            &Self { may_differ: true }
+        } else {
+            &Self { may_differ: false }
+        }
+    }
+}
 
 /// A new temporary, and its path.
 pub(super) fn temporary(ending: &str, cx: &Launcher) -> Result<(File, PathBuf), String> {
@@ -90,7 +104,7 @@ impl OpeningRules for CompilerOpenings {
         let Some(&(own, _)) = own.first() else { return Ok(None) };
         let is_gcc = job.tool == Tool::Gcc;
         match is_gcc {
-            true => precompiled::admit(&flags)?,
+            true => precompiled::admit(&flags, self.may_differ)?,
             false => paused::admit(&flags, source, &cx.invocation.env)?,
         }
         if !super::has_plain_outputs(&flags) {
@@ -129,7 +143,7 @@ impl OpeningRules for CompilerOpenings {
         let flags = Flags::of(job);
         let opening = find(&flags, source, name)?;
         if job.tool == Tool::Gcc {
-            return precompiled::resume(&flags, (source, &opening), image, cx);
+            return precompiled::resume(&flags, (source, &opening), image, self.may_differ, cx);
         }
         paused::admit(&flags, source, &cx.invocation.env)?;
         paused::resume(&flags, (source, &opening), image, cx)

@@ -128,7 +128,8 @@ fn the_openings_of_a_slice_are_identical() {
 #[ignore = "slow"]
 fn the_openings_of_the_whole_corpus_are_identical() {
     for corpus in [LUA, LIBUV, ZSTD, LEVELDB, GOOGLETEST] {
-        for compiler in COMPILERS {
+        let compilers = if corpus.flags.contains("c++") { &CLANGS[..] } else { &COMPILERS };
+        for compiler in compilers {
             corpus.compare_openings(compiler, &format!("$({})", corpus.sources));
         }
     }

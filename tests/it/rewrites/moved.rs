@@ -3,7 +3,7 @@
 use super::eager;
 use crate::support::{Run, Sandbox};
 
-const COMPILERS: [&str; 3] = ["clang++-14", "clang++-19", "clang++-22"];
+const COMPILERS: [&str; 4] = ["clang++-14", "clang++-19", "clang++-22", "g++-12"];
 const SOURCES: [&str; 3] = ["a", "b", "c"];
 
 /// Sources that each open with a header of their own, which includes a library's and a standard one.

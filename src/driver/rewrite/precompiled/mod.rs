@@ -74,7 +74,7 @@ fn has_debug_info(flags: &Flags) -> bool {
 }
 
 /// Whether gcc is known to give the same bytes from an image under these flags.
-pub(super) fn admit(flags: &Flags) -> Result<(), String> {
+pub(super) fn admit(flags: &Flags, may_differ: bool) -> Result<(), String> {
     if let Some(word) = flags.first_below(Trust::Splittable) {
         return Err(format!("{} is not known to be safe", word.display()));
     }
@@ -88,6 +88,9 @@ pub(super) fn admit(flags: &Flags) -> Result<(), String> {
         Err("this release or target of gcc has not been tested".into())
     } else if !is_cxx(flags) && !flags.job.program.ends_with("cc1") {
         Err("gcc's images are only for C and C++".into())
+    } else if is_cxx(flags) && !may_differ {
+        // Its declarations get other numbers, and what can show that is found only by searching.
+        Err("g++ saves openings only with --share-headers".into())
     } else if is_cxx(flags) && optimises && has_debug_info(flags) {
         Err(resume::TRACKS_VARIABLES.into())
     } else {

@@ -15,6 +15,7 @@ use crate::driver::text::directives::{self, Include};
 use crate::driver::text::opening::Opening;
 use crate::driver::text::source::uses;
 use crate::execute::Resumed;
+use crate::model::job::Word;
 use crate::model::paths::{as_path, bytes_of};
 use crate::process::Launcher;
 
@@ -23,11 +24,12 @@ use crate::process::Launcher;
 pub(super) const TRACKS_VARIABLES: &str =
     "g++ would write other debug information for optimised code";
 
-/// Compiles `source`, which starts with `opening`.
+/// Compiles `source`, which starts with `opening`. Unless it `may_differ`, it must do so in silence.
 pub(in crate::driver::rewrite) fn resume(
     flags: &Flags,
     (source, opening): (&[u8], &Opening),
     (image, details): (&fs::File, &[u8]),
+    may_differ: bool,
     cx: &Launcher,
 ) -> Result<Resumed, String> {
     let details: Details = postcard::from_bytes(details).map_err(|error| error.to_string())?;
@@ -47,10 +49,15 @@ pub(in crate::driver::rewrite) fn resume(
     let link = Temporaries(vec![header.with_extension("h.gch")]);
     let target = format!("/proc/{}/fd/{}", std::process::id(), image.as_raw_fd());
     std::os::unix::fs::symlink(target, &link.0[0]).map_err(|error| error.to_string())?;
-    let breaks = b"\n".repeat(line_breaks(first));
-    let text = [b"#include \"", bytes_of(&header), b"\"", &breaks, rest].concat();
     let kept = flags.iter().filter(|flag| flag.name != "-include");
-    let args = kept.flat_map(|flag| flags.words(flag)).cloned().collect();
+    let mut args: Vec<_> = kept.flat_map(|flag| flags.words(flag)).cloned().collect();
+    let text = if first.is_empty() {
+        // The image holds only what the command includes, and no line of the source is to spare.
+        args.extend(["-include".into(), header.into()].map(Word::Text));
+        source.to_vec()
+    } else {
+        [b"#include \"", bytes_of(&header), b"\"", &b"\n".repeat(line_breaks(first)), rest].concat()
+    };
     let mut run = Run::of(flags, args, &text, cx)?;
 
     let read: Vec<Header> = run.files(cx).collect();
@@ -59,6 +66,9 @@ pub(in crate::driver::rewrite) fn resume(
     let texts: Vec<Text> = [Ok(own)].into_iter().chain(others).collect::<Result<_, _>>()?;
     let (status, printed) = (run.finished.status, &run.finished.printed);
     let said = [&printed.stdout[..], &printed.stderr].concat();
+    if !may_differ && !said.is_empty() {
+        return Err("gcc's messages are taken only from a plain compile".into());
+    }
     messages::check((status, &said), (&details, opening), &texts, is_cxx(flags))?;
     if !said.is_empty() {
         needs_code()?;

@@ -9,6 +9,8 @@ use crate::support::{Run, Sandbox, cxx};
 
 const GCCS: [&str; 2] = ["gcc-12", "gcc-16"];
 const OPENING: &str = "#include \"opening.h\"\n";
+/// Changes nothing, but keeps `--share-headers` from moving any header.
+const UNMOVED: &str = "#pragma pack()\n";
 
 /// How an opening comes to have an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,12 +50,14 @@ const CXX: Case = Case { languages: &["cc"], ..BOTH };
 
 impl Case<'_> {
     /// Gets the opening saved, and then compares a compile of the source with the bare compiler's.
+    /// C++ and messages need `--share-headers`.
     fn run(&self, compiler: &str, language: &str, way: Way) -> Run {
-        let sandbox: Sandbox = eager(self.files);
+        let mut sandbox: Sandbox = eager(self.files);
+        sandbox.set("BRAID_SHARE_HEADERS", "1");
         let compiler = if language == "c" { compiler.into() } else { cxx(compiler) };
         let line =
             |name| format!("{compiler} -g -Wall -Wextra -MD {} -c {name}.{language}", self.flags);
-        sandbox.write("opening.h", format!("{}\n", self.header));
+        sandbox.write("opening.h", format!("{UNMOVED}{}\n", self.header));
         let (names, comment) = match way {
             Way::Edited => (["main", "main"], "/* A source. */\n\n"),
             Way::Shared => (["one", "two"], ""),
@@ -95,4 +99,20 @@ impl Case<'_> {
     fn assert_refused(&self, why: &str) {
         Case { ways: &self.ways[..1], ..*self }.assert(Some(why));
     }
+}
+
+#[test]
+fn by_default_only_silent_c_comes_from_an_image() {
+    let sandbox = eager(&[("opening.h", "extern int declared;\n")]);
+    let edit = |name: &str, rest: &str| {
+        sandbox.write(name, format!("{OPENING}{rest}\n"));
+        sandbox.same(&format!("gcc-12 -g -Wall -c {name}")).report.jobs.remove(0)
+    };
+    let [c, cxx] =
+        ["a.c", "a.cc"].map(|name| ["int a;", "int b;", "int c;"].map(|it| edit(name, it)));
+    assert!(c[2].resumed, "{c:?}");
+    assert!(cxx[2].not_resumed.as_ref().unwrap().contains("--share-headers"), "{cxx:?}");
+    assert!(
+        edit("a.c", "static int d;").not_resumed.unwrap().contains("only from a plain compile")
+    );
 }
