@@ -22,6 +22,10 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
     /// The size in bytes that the cache is kept under.
     pub cache_size: u64,
+    /// Whether the cache is only read.
+    pub cache_read_only: bool,
+    /// Whether what is stored belongs to the group of the cache's folder, and not to the user alone.
+    pub cache_shared: bool,
     /// Whether a compiler is started once and used for many jobs.
     pub warm: bool,
     /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
@@ -53,14 +57,20 @@ pub enum Rewriting {
     Always,
 }
 
+fn usual_cache_dir() -> Option<PathBuf> {
+    dirs::cache_dir().map(|folder| folder.join("braid"))
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
             jobs: None,
             cc: None,
             cache: true,
-            cache_dir: dirs::cache_dir().map(|folder| folder.join("braid")),
+            cache_dir: usual_cache_dir(),
             cache_size: 5_000_000_000,
+            cache_read_only: false,
+            cache_shared: false,
             warm: true,
             observe: true,
             rewrite: Rewriting::Auto,
@@ -94,6 +104,11 @@ pub enum BadSetting {
 }
 
 impl Settings {
+    /// Whether the user can be counting on a cache. One with no home and no setting is not.
+    pub(crate) fn expects_cache(&self) -> bool {
+        self.cache_dir != usual_cache_dir() || self.cache_dir.as_ref().is_some_and(|it| it.exists())
+    }
+
     /// The settings in force in `cwd`, and a warning for each value that was ignored.
     pub fn load(cwd: &Path) -> (Self, Vec<String>) {
         let (mut settings, mut warnings) = (Self::default(), Vec::new());
@@ -135,6 +150,8 @@ impl Settings {
             "cache" => self.cache = switch()?,
             "cache_dir" => self.cache_dir = Some(path()),
             "cache_size" => self.cache_size = parse::<ByteSize>(text, "a size, such as 20GB")?.0,
+            "cache_read_only" => self.cache_read_only = switch()?,
+            "cache_shared" => self.cache_shared = switch()?,
             "warm" => self.warm = switch()?,
             "observe" => self.observe = switch()?,
             "rewrite" => {

@@ -1,5 +1,7 @@
 //! One stored result: when it applies, and what it is.
 
+use std::time::Duration;
+
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,7 @@ use super::digest::Digest;
 use super::facts::Facts;
 use super::key;
 use super::outputs::Output;
+use super::record::Record;
 use super::view::View;
 use crate::model::job::Job;
 use crate::model::outcome::Printed;
@@ -30,9 +33,29 @@ pub(crate) struct Entry {
     pub outputs: Vec<Output>,
     pub stdout: BString,
     pub stderr: BString,
+    #[serde(skip)]
+    pub annex: Annex,
+}
+
+/// What only this machine's store knows of an entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Annex {
+    /// What its tool took.
+    pub time: Duration,
+    /// Its exit code, which only an answer can have.
+    pub code: u8,
 }
 
 impl Entry {
+    pub(super) fn read(record: &Record) -> Option<Box<Self>> {
+        let (entry, annex) = record.decode_annexed()?;
+        Some(Box::new(Self { annex, ..entry }))
+    }
+
+    pub(super) fn record(&self, key: Digest) -> Option<Record> {
+        Record::new(key, &(self, self.annex))
+    }
+
     pub(super) fn new(
         job: &Job,
         mut facts: Facts,
@@ -56,7 +79,7 @@ impl Entry {
         });
         let names = is_named.then(|| key::names(job));
         let display = (!printed.is_empty()).then(|| key::display(job, cx.invocation.streams));
-        Self { names, display, facts, outputs, stdout, stderr }
+        Self { names, display, facts, outputs, stdout, stderr, annex: Annex::default() }
     }
 
     /// Whether this is the job's result now, or else why not.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::time::Duration;
 
+use super::access::TEMP_PREFIX;
 use super::ledger::Ledger;
 use super::store::{SHARDS, Store, Stored};
 
@@ -17,25 +18,39 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 /// How much was deleted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Removed {
-    /// The number of files.
-    pub files: u64,
+    /// The number of files and packed values.
+    pub items: u64,
     /// The room that they took.
     pub bytes: u64,
 }
 
-impl Removed {
-    pub(super) fn delete(&mut self, file: &Stored) -> std::io::Result<()> {
-        match fs::remove_file(&file.path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
-            result => result?,
-        }
-        self.files += 1;
-        self.bytes += file.size() as u64;
-        Ok(())
+impl Stored {
+    pub(super) fn is_abandoned(&self) -> bool {
+        let name = self.path.as_ref().and_then(|path| path.file_name()?.to_str());
+        name.is_some_and(|name| name.starts_with(TEMP_PREFIX))
+            && self.used.elapsed().is_ok_and(|age| age > ABANDONED)
     }
 }
 
 impl Store {
+    pub(super) fn delete<'a>(
+        &self,
+        doomed: impl IntoIterator<Item = &'a Stored>,
+        removed: &mut Removed,
+    ) -> std::io::Result<()> {
+        let mut packed = Vec::new();
+        for stored in doomed {
+            match stored.path.as_ref().map(fs::remove_file) {
+                None => packed.extend(stored.name),
+                Some(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => continue,
+                Some(result) => result?,
+            }
+            removed.items += 1;
+            removed.bytes += stored.size as u64;
+        }
+        self.packs.remove(packed)
+    }
+
     /// Adds this build to the ledger. If that passes the cap, evicts, with work in proportion to
     /// what the build stored and not to the size of the store.
     pub fn update_totals(&self) {
@@ -49,7 +64,7 @@ impl Store {
             // The slack spares the next builds this work.
             let goal = self.max_size - self.max_size / 10;
             match self.evict(ledger, SAMPLE, goal) {
-                Ok((removed, after)) if removed.files > 0 => {
+                Ok((removed, after)) if removed.items > 0 => {
                     debt -= removed.bytes as i64;
                     ledger = after;
                 }
@@ -70,24 +85,23 @@ impl Store {
         while files.len() < sample && sizes.len() < SHARDS {
             let shard = (ledger.cursor + sizes.len()) % SHARDS;
             let listed = self.list(shard);
-            sizes.insert(shard, listed.iter().map(Stored::size).sum());
+            sizes.insert(shard, listed.iter().map(|it| it.size).sum());
             files.extend(listed.into_iter().map(|file| (shard, file)));
         }
         ledger.correct(&sizes);
         let mut excess = ledger.size().saturating_sub_unsigned(goal);
         let allowed = if sizes.len() == SHARDS { files.len() } else { files.len() / OLDEST_OF };
-        files.sort_by_key(|(_, file)| file.metadata.modified().ok());
+        files.sort_by_key(|(_, file)| file.used);
 
-        let mut removed = Removed::default();
+        let (mut removed, mut doomed) = (Removed::default(), Vec::new());
         for (rank, (shard, file)) in files.iter().enumerate() {
-            let age = || file.metadata.modified().ok()?.elapsed().ok();
-            let abandoned = file.name.is_none() && age() > Some(ABANDONED);
-            if abandoned || (excess > 0 && rank < allowed) {
-                removed.delete(file)?;
-                excess -= file.size();
-                sizes.entry(*shard).and_modify(|size| *size -= file.size());
+            if file.is_abandoned() || (excess > 0 && rank < allowed) {
+                doomed.push(file);
+                excess -= file.size;
+                sizes.entry(*shard).and_modify(|size| *size -= file.size);
             }
         }
+        self.delete(doomed, &mut removed)?;
         let cursor = (ledger.cursor + sizes.len()) % SHARDS;
         let ledger = self.update_ledger(|ledger| {
             ledger.correct(&sizes);

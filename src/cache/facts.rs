@@ -18,7 +18,7 @@ use crate::model::paths::{as_path, bytes_of};
 use crate::process::Stamp;
 
 /// Variables that differ from run to run and never reach a result.
-const IGNORED_VARIABLES: [&str; 2] = ["TMPDIR", "MAKEFLAGS"];
+const IGNORED_VARIABLES: [&str; 3] = ["TMPDIR", "MAKEFLAGS", "FAKEROOTKEY"];
 /// Variables that the dynamic loader reads, before anything can watch.
 pub(super) const LOADER_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"];
 

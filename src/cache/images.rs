@@ -15,12 +15,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::access::{Writers, open_in_place};
 use super::check::check;
 use super::digest::Digest;
 use super::evict::Removed;
 use super::facts::Facts;
 use super::record::Record;
-use super::store::{Store, Stored, open_in_place, touch};
+use super::store::{Store, Stored, touch};
 use super::{Cache, Draft, Footprint};
 use crate::model::job::Job;
 use crate::process::{Launcher, Stamp};
@@ -109,10 +110,8 @@ impl Store {
     /// The files of this user's images.
     pub(super) fn list_images(&self) -> Vec<Stored> {
         let describe = |entry: fs::DirEntry| {
-            let (path, metadata) =
-                (entry.path(), entry.metadata().ok().filter(fs::Metadata::is_file)?);
-            Digest::from_hex(path.file_stem()?.to_str()?)?;
-            Some(Stored { path, name: None, metadata })
+            Digest::from_hex(entry.path().file_stem()?.to_str()?)?;
+            Stored::file(&entry, None)
         };
         fs::read_dir(self.images()).into_iter().flatten().flatten().filter_map(describe).collect()
     }
@@ -121,16 +120,16 @@ impl Store {
     pub(super) fn evict_images(&self, goal: u64, removed: &mut Removed) -> io::Result<()> {
         // Touching an image would change its stamp.
         let used = |file: &Stored| {
-            file.path.with_extension("about").metadata().and_then(|it| it.modified()).ok()
+            file.path.as_ref()?.with_extension("about").metadata().ok()?.modified().ok()
         };
         let mut files = self.list_images();
-        files.sort_by_cached_key(|file| Reverse(used(file).or(file.metadata.modified().ok())));
+        files.sort_by_cached_key(|file| Reverse(used(file).unwrap_or(file.used)));
         let mut total = 0;
         for file in &files {
             // Even an empty lock is to go in the end.
-            total += file.size().max(1) as u64;
+            total += file.size.max(1) as u64;
             if total > goal {
-                removed.delete(file)?;
+                self.delete([file], removed)?;
             }
         }
         Ok(())
@@ -138,6 +137,18 @@ impl Store {
 }
 
 impl Cache {
+    /// In a shared cache, another user could have made a folder of that name.
+    fn owns_images(&self) -> bool {
+        let user = rustix::process::geteuid().as_raw();
+        let folder = self.store.images().symlink_metadata();
+        folder.is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o077 == 0)
+    }
+
+    /// Whether images can be made.
+    pub fn keeps_images(&self) -> bool {
+        self.options.writers != Writers::None
+    }
+
     fn image_path(&self, key: Digest, ending: &str) -> PathBuf {
         self.store.images().join(format!("{key}.{ending}"))
     }
@@ -156,7 +167,7 @@ impl Cache {
                 .ok()
                 .filter(|it| is_private(it, cx.invocation.user))
         };
-        let entry = open("about")?;
+        let entry = open("about").filter(|_| self.owns_images())?;
         let mut about = match Record::all(key, &entry).next()?.decode()? {
             Entry::Kept(about) => *about,
             Entry::Declined(why) => {
@@ -176,12 +187,19 @@ impl Cache {
             if is_fresh { self.files.fresh_view(&job.cwd) } else { self.files.view(&job.cwd) };
         check(&mut about.facts, job, &cx.invocation.env, &mut view).ok()?;
         (inodes(&about.facts) == before && (!is_fresh || is_intact(&file, &about))).then_some(())?;
-        let _ = touch(&entry);
+        if self.keeps_images() {
+            let _ = touch(&entry);
+        } else if !about.is_trusted {
+            // What a trial found could not be noted.
+            return None;
+        }
         Some(Ok(Image { file, about }))
     }
 
     /// A lock that only one process at a time gets, for making the image under `key`.
     pub fn claim_image(&self, key: Digest) -> Option<File> {
+        self.store.writers.make_folder(&self.store.root).ok()?;
+        Writers::User.make_folder(&self.store.images()).ok().filter(|()| self.owns_images())?;
         open_in_place(&self.image_path(key, "lock"), &mut File::options())
             .ok()
             .filter(|lock| lock.try_lock().is_ok())
@@ -225,6 +243,7 @@ impl Cache {
 
     /// Notes what is now known of the image under `key`.
     pub fn describe_image(&self, key: Digest, about: Result<About, Declined>) -> io::Result<()> {
+        self.store.writers.allow()?;
         if about.is_err() {
             self.remove_image(key);
         }
@@ -239,6 +258,7 @@ impl Cache {
     pub fn remove_image(&self, key: Digest) {
         ["about", "image"]
             .into_iter()
+            .filter(|_| self.keeps_images())
             .for_each(|it| drop(fs::remove_file(self.image_path(key, it))));
     }
 }

@@ -167,3 +167,16 @@ pub(super) fn identity(job: &Job) -> Digest {
     job.outputs.iter().take(1).for_each(|output| add_file(&mut fields, output));
     fields.digest()
 }
+
+/// What the jobs have in common whose records, stored for `purpose`, are much alike.
+pub(super) fn family(job: &Job, purpose: &str) -> Digest {
+    let mut fields = Fields::new("family");
+    let extension = job.inputs.first().and_then(|input| input.name().extension());
+    fields.bytes(purpose).bytes(bytes_of(extension.unwrap_or_default()));
+    fields.value(&job.kind()).bytes(bytes_of(&job.program)).digest()
+}
+
+/// Where the entries of `job` go, if it has this `key`.
+pub(super) fn place(job: &Job, key: Digest) -> (Digest, Digest) {
+    (key, family(job, "entries"))
+}

@@ -9,20 +9,24 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Counts;
+use super::access::lock;
 use super::digest::Digest;
 use super::record::Record;
-use super::store::{Store, open_in_place};
+use super::store::Store;
 
 /// Totals, or one build's changes to them. Sizes are estimates: a killed build never reports its
 /// files, so eviction corrects each shard that it lists.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Ledger {
-    pub restored: u64,
-    pub stored: u64,
-    pub not_stored: u64,
+    /// The jobs that a release without `counts` restored, stored and did not store.
+    pub jobs: [u64; 3],
     /// The shard at which eviction goes on.
     pub cursor: usize,
     pub sizes: Vec<i64>,
+    /// The annex of its record.
+    #[serde(skip)]
+    pub counts: Counts,
 }
 
 impl Ledger {
@@ -36,9 +40,7 @@ impl Ledger {
     }
 
     pub fn add(&mut self, changes: &Self) {
-        self.restored += changes.restored;
-        self.stored += changes.stored;
-        self.not_stored += changes.not_stored;
+        self.counts.add(&changes.counts);
         for (shard, bytes) in changes.sizes.iter().enumerate() {
             *self.size_of(shard) += bytes;
         }
@@ -52,7 +54,8 @@ impl Ledger {
 }
 
 fn read(file: impl io::Read) -> Option<Ledger> {
-    Record::all(Digest::default(), file).next()?.decode()
+    let (ledger, counts) = Record::all(Digest::default(), file).next()?.decode_annexed()?;
+    Some(Ledger { counts, ..ledger })
 }
 
 impl Store {
@@ -64,21 +67,14 @@ impl Store {
         File::open(self.ledger_path()).ok().and_then(read).unwrap_or_default()
     }
 
-    /// Changes the ledger under its lock and returns it. Gives up rather than wait long, since
-    /// the holder may be a stopped process.
+    /// Changes the ledger under its lock and returns it.
     pub(super) fn update_ledger(&self, change: impl FnOnce(&mut Ledger)) -> io::Result<Ledger> {
-        let file = open_in_place(&self.ledger_path(), File::options().read(true))?;
-        let mut patience = 200;
-        while let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
-            patience -= 1;
-            if patience == 0 {
-                return Err(io::ErrorKind::WouldBlock.into());
-            }
-            std::thread::sleep(Duration::from_micros(200));
-        }
+        let file = self.writers.open(&self.ledger_path(), File::options().read(true))?;
+        lock(&file, Duration::from_millis(200))?;
         let mut ledger = read(&file).unwrap_or_default();
         change(&mut ledger);
-        let record = Record::new(Digest::default(), &ledger).ok_or(io::ErrorKind::FileTooLarge)?;
+        let record = Record::new(Digest::default(), &(&ledger, &ledger.counts))
+            .ok_or(io::ErrorKind::FileTooLarge)?;
         file.write_all_at(record.as_bytes(), 0)?;
         Ok(ledger)
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::check::check;
 use super::digest::Digest;
@@ -39,6 +40,10 @@ pub struct Hit {
 pub struct Miss {
     /// Why, in users' words.
     pub reason: String,
+    /// The same without names, for counting.
+    pub cause: &'static str,
+    /// Whether its output is to be stored even if it is bulky, having proved to be needed.
+    pub keeps_bulky: bool,
     /// What it took when it last ran.
     pub past: Option<Cost>,
     /// Whether nothing but a declared input has changed since then.
@@ -63,6 +68,11 @@ impl Hit {
     pub fn footprint(&self) -> Footprint {
         let side = self.entry.outputs.iter().filter(|output| output.side_path().is_some());
         Footprint { facts: self.entry.facts.clone(), side: side.cloned().collect() }
+    }
+
+    /// What its tool took, if that is known, and its exit code.
+    pub fn ending(&self) -> (Duration, u8) {
+        (self.entry.annex.time, self.entry.annex.code)
     }
 
     /// The variables that the tool read and found set.
@@ -121,7 +131,7 @@ impl Cache {
         let mut view = self.files.view(&job.cwd);
         let mut objection = None;
         for record in self.store.manifest(key) {
-            let Some(mut entry) = record.decode::<Box<Entry>>() else { continue };
+            let Some(mut entry) = Entry::read(&record) else { continue };
             match entry.applies(job, &mut view, cx) {
                 Ok(()) => {
                     if view.effort > REWRITE_EFFORT {
@@ -147,29 +157,27 @@ impl Cache {
         let absent = entry.facts.absent.iter().flat_map(AbsentPaths::paths);
         let Ok(groups) = group_absent(absent, &mut view, now) else { return };
         entry.facts.absent = groups;
-        if let Some(record) = Record::new(key, entry) {
-            let _ = self.store.prepend(key, &record, Some(old));
+        if let Some(record) = entry.record(key) {
+            let _ = self.store.prepend(key::place(job, key), &record, Some(old));
         }
     }
 
     /// Writes a hit's outputs and returns what the job printed, or turns the hit into a miss.
     pub fn restore(&self, job: &Job, hit: Hit, cx: &Launcher) -> Result<Printed, Box<Miss>> {
-        let restored = outputs::restore(job, &hit.entry.outputs, self, cx)
+        let restored = outputs::restore(job, &hit.entry, self, cx)
             .and_then(|()| hit.entry.printed(job, cx).map_err(|error| error.to_string()));
         let printed = match restored {
             Ok(printed) => printed,
             Err(reason) => return Err(self.decline(job, hit, &reason, cx)),
         };
-        if job.cache.caching == Caching::Result {
-            self.store.count(|ledger| ledger.restored += 1);
-        }
         self.bases.note(job, Some(hit.stats).filter(|_| self.options.backdates));
         Ok(printed)
     }
 
     /// Turns a hit that the caller cannot use into a miss.
     pub fn decline(&self, job: &Job, hit: Hit, reason: &str, cx: &Launcher) -> Box<Miss> {
-        Box::new(Miss { reason: reason.to_owned(), ..*self.miss(job, Ok(hit.keys), None, cx) })
+        let (reason, cause) = (reason.to_owned(), "its stored result could not be used");
+        Box::new(Miss { reason, cause, ..*self.miss(job, Ok(hit.keys), None, cx) })
     }
 
     fn miss(
@@ -186,6 +194,15 @@ impl Cache {
         let elsewhere =
             keys.as_ref().ok().filter(|_| has_history).and_then(|it| self.note_sighting(job, it));
         let mut is_edited = false;
+        let cause = match (&keys, &last) {
+            _ if objection.is_some() => "a header, library, tool or variable changed",
+            (Ok(keys), Some(last)) if last.key == Some(keys.key.digest) => "no longer in the cache",
+            (Ok(keys), Some(last)) if last.changed_inputs(job, &keys.key).is_some() => {
+                "an input changed"
+            }
+            (_, Some(_)) => "the command changed",
+            (_, None) => "first build",
+        };
         let reason = match (&keys, &last, objection) {
             (Err(refusal), ..) => refusal.to_string(),
             (Ok(keys), Some(History { key, not_stored: Some(why), .. }), _)
@@ -215,7 +232,8 @@ impl Cache {
             }
         };
         let old_outputs = job.output_paths().filter_map(|path| stat(&path)).collect();
-        Box::new(Miss { reason, past: last.map(|last| last.cost), is_edited, keys, old_outputs })
+        let past = last.map(|last| last.cost);
+        Box::new(Miss { reason, cause, keeps_bulky: false, past, is_edited, keys, old_outputs })
     }
 
     /// What has changed of the facts of the job's last run, leaving aside its declared inputs.

@@ -5,9 +5,12 @@
 //! comes from the job's policy and from [`ToolRules`]. Nothing in here ever fails a build: every
 //! fault ends as a miss, or as a result that is not stored.
 
+mod access;
 mod admin;
 mod bases;
+mod blobs;
 mod check;
+mod counts;
 mod deferred;
 mod digest;
 mod draft;
@@ -21,7 +24,9 @@ mod images;
 mod key;
 mod ledger;
 mod lookup;
+mod manifests;
 mod outputs;
+mod packs;
 mod recent;
 mod record;
 mod refusal;
@@ -36,10 +41,14 @@ mod tests;
 mod times;
 mod unobserved;
 mod view;
+mod warning;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use access::{Writers, open_in_place};
+pub use admin::Stats;
+pub use counts::{Count, Counts, Fate};
 pub use digest::Digest;
 pub(crate) use digest::Fields;
 pub use draft::Draft;
@@ -55,7 +64,6 @@ pub use relocate::{PortableEntry, Rejection};
 pub use resumed::Source;
 pub use rules::{Preview, ToolRules};
 pub use save::Footprint;
-pub use store::open_in_place;
 
 /// Where the cache is and how it works.
 #[derive(Clone)]
@@ -64,10 +72,14 @@ pub struct Options {
     pub dir: PathBuf,
     /// Its cap in bytes.
     pub max_size: u64,
+    /// Who may write to it.
+    pub writers: Writers,
     /// Whether tools are observed where they can be. Otherwise a preprocessor run makes the key.
     pub observe: bool,
     /// Whether a restored temporary may stay in memory.
     pub defer: bool,
+    /// Whether even a bulky temporary is stored, as it must be for a server to get it.
+    pub keeps_bulky: bool,
     /// Whether restored outputs are dated back if a file is saved meanwhile, as make needs.
     pub backdates: bool,
     /// What is known of the tools.
@@ -87,7 +99,7 @@ impl Cache {
     /// Touches no file.
     pub fn new(options: Options) -> Self {
         let for_results = options.max_size - options.max_size / images::SHARE;
-        let store = Arc::new(store::Store::new(&options.dir, for_results));
+        let store = Arc::new(store::Store::new(&options.dir, for_results, options.writers));
         let files = files::Files::new(store.clone(), options.rules);
         Self { options, files, store, deferred: Default::default(), bases: Default::default() }
     }
@@ -100,7 +112,7 @@ impl Cache {
     /// Lets go of a temporary that no job will read again. Says whether it was only in memory.
     pub fn release(&self, temporary: &Path) -> bool {
         self.bases.release(temporary);
-        self.deferred.take(temporary).is_some()
+        self.deferred.release(temporary)
     }
 }
 

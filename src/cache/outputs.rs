@@ -1,29 +1,29 @@
 //! Takes a job's outputs into the store, and puts them back.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::thread;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::draft::Draft;
+use super::entry::Entry;
 use super::files::read_sized;
 use super::gather::Touched;
-use super::store::{Kind, Store, touch};
+use super::store::{Store, touch};
 use super::{Cache, NotStored};
 use crate::model::Invocation;
 use crate::model::job::Job;
 use crate::model::paths::{as_path, bytes_of, shown};
 use crate::process::{Launcher, Stamp};
 
-/// A smaller file lies in its entry, which saves making and opening a second one.
-const INLINE: u64 = 64 << 10;
-/// From this size on, a file is copied while it is hashed, though the store may prove to have it.
-const HUGE: u64 = 32 << 20;
+/// A smaller file lies in its entry, as long as that is not kept twice.
+pub(super) const INLINE: u64 = 64 << 10;
+/// The same for a main output, which the entries of stand-ins and of other checkouts have too.
+const INLINE_MAIN: u64 = 1 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Output {
@@ -49,7 +49,16 @@ pub(crate) enum Effect {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Body {
     Inline(BString),
-    Blob { digest: Digest, size: u64 },
+    Blob {
+        digest: Digest,
+        size: u64,
+    },
+    /// A bulky temporary, which is not stored.
+    Unkept {
+        digest: Digest,
+        /// Each of its lines that has a slash, from there on: all that can be an absolute path.
+        paths: BString,
+    },
 }
 
 impl Output {
@@ -67,6 +76,7 @@ impl Body {
         match self {
             Self::Inline(bytes) => bytes.len() as u64,
             Self::Blob { size, .. } => *size,
+            Self::Unkept { .. } => 0,
         }
     }
 
@@ -74,20 +84,30 @@ impl Body {
     pub(super) fn load(&self, store: &Store) -> io::Result<(Digest, Vec<u8>)> {
         match self {
             Self::Inline(bytes) => Ok((Digest::of(bytes), bytes.to_vec())),
-            Self::Blob { digest, size } => {
-                let read =
-                    store.open(Kind::Blob, *digest).and_then(|blob| read_sized(&blob, *size));
-                let bytes = read.ok().filter(|bytes| Digest::of(bytes) == *digest);
-                Ok((*digest, bytes.ok_or_else(|| discard(*digest, store))?))
-            }
+            Self::Blob { digest, size } => Ok((*digest, store.load_blob(*digest, *size)?)),
+            Self::Unkept { .. } => Err(io::ErrorKind::InvalidData.into()),
         }
+    }
+
+    fn unkept(text: &[u8]) -> Self {
+        let (mut paths, mut rest) = (std::collections::BTreeSet::new(), text);
+        while let Some(slash) = rest.find_byte(b'/') {
+            let end = rest[slash..].find_byte(b'\n').map_or(rest.len(), |at| slash + at + 1);
+            paths.insert(&rest[slash..end]);
+            rest = &rest[end..];
+        }
+        Self::Unkept { digest: Digest::of(text), paths: bstr::concat(paths).into() }
     }
 }
 
-/// Removes a damaged blob, so that the next store writes it anew.
-fn discard(digest: Digest, store: &Store) -> io::Error {
-    store.remove(Kind::Blob, digest);
-    io::ErrorKind::InvalidData.into()
+/// How a file is stored.
+#[derive(Clone, Copy, PartialEq)]
+enum Keeping {
+    Side,
+    Main,
+    /// The main output of a job that the rest of a build waits for.
+    Awaited,
+    Digest,
 }
 
 /// What tools ask for when they make a file.
@@ -107,34 +127,26 @@ pub fn is_like_new(file: &Metadata, invocation: &Invocation) -> bool {
         && file.mode() & 0o7777 == mode(is_executable(file)) & !invocation.umask
 }
 
-/// Puts the open `file` at `path` in the store, unless its bytes are there already.
-fn capture_blob(path: &Path, file: &File, size: u64, store: &Store) -> io::Result<Digest> {
-    let copy = |near| {
-        let mut partial = store.partial(near)?;
-        io::copy(&mut File::open(path)?, partial.as_file_mut()).map(|_| partial)
-    };
-    thread::scope(|scope| {
-        let begin = || thread::Builder::new().spawn_scoped(scope, || copy(Digest::default())).ok();
-        let begun = (size >= HUGE).then(begin).flatten();
-        let digest = Digest::of_stream(file, size)?;
-        if store.open(Kind::Blob, digest).is_err() {
-            let copied = begun.and_then(|thread| thread.join().ok());
-            store.keep(copied.unwrap_or_else(|| copy(digest))?, Kind::Blob, digest)?;
-        }
-        Ok(digest)
-    })
-}
-
-fn capture_file(path: &Path, name: &Path, store: &Store) -> Result<Effect, NotStored> {
+fn capture_file(
+    path: &Path,
+    name: &Path,
+    keeping: Keeping,
+    store: &Store,
+) -> Result<Effect, NotStored> {
     let odd = || NotStored::OddOutput(shown(name));
     let metadata = fs::symlink_metadata(path).ok().filter(Metadata::is_file).ok_or_else(odd)?;
     let (file, size) = (File::open(path).map_err(|_| odd())?, metadata.len());
-    let body = if size <= INLINE {
+    let body = if keeping == Keeping::Digest {
+        Body::unkept(&read_sized(&file, size).map_err(|_| odd())?)
+    } else if size <= if keeping == Keeping::Side { INLINE } else { INLINE_MAIN } {
         Body::Inline(read_sized(&file, size).map_err(|_| odd())?.into())
     } else if size > store.max_size / 2 {
         return Err(NotStored::TooLarge);
     } else {
-        Body::Blob { digest: capture_blob(path, &file, size, store)?, size }
+        Body::Blob {
+            digest: store.put_file((path, &file), size, keeping == Keeping::Awaited)?,
+            size,
+        }
     };
     if Stamp::of(&file.metadata()?) != Stamp::of(&metadata) {
         return Err(NotStored::Changed(shown(name)));
@@ -153,7 +165,7 @@ pub(super) fn capture_side(
         let path = job.cwd.join(touched.path);
         let effect = match fs::metadata(&path) {
             Ok(metadata) if metadata.is_dir() => Effect::Folder,
-            Ok(_) => capture_file(&path, touched.path, store)?,
+            Ok(_) => capture_file(&path, touched.path, Keeping::Side, store)?,
             Err(_) if touched.removed_first => Effect::Removed,
             // A temporary of the tool's own.
             Err(_) => continue,
@@ -167,6 +179,7 @@ pub(super) fn capture_side(
 pub(super) fn capture_declared(
     job: &Job,
     side: &[Output],
+    keeps_bulky: bool,
     store: &Store,
     cx: &Launcher,
 ) -> Result<Vec<Output>, NotStored> {
@@ -175,7 +188,15 @@ pub(super) fn capture_declared(
         let path = cx.scratch.locate(job, output)?;
         let is_inside = |inner: &BString| job.cwd.join(as_path(inner)).starts_with(&path);
         if !side.iter().filter_map(Output::side_path).any(is_inside) {
-            let effect = capture_file(&path, output.name(), store)?;
+            let keeping = match index {
+                0 if job.cache.is_output_bulky && output.is_temp() && !keeps_bulky => {
+                    Keeping::Digest
+                }
+                0 if job.cache.is_join => Keeping::Awaited,
+                0 => Keeping::Main,
+                _ => Keeping::Side,
+            };
+            let effect = capture_file(&path, output.name(), keeping, store)?;
             outputs.push(Output { location: Location::Declared(index), effect });
         }
     }
@@ -185,16 +206,24 @@ pub(super) fn capture_declared(
 /// Puts every output in place, or says why the job has to run after all.
 pub(super) fn restore(
     job: &Job,
-    outputs: &[Output],
+    Entry { outputs, annex, .. }: &Entry,
     cache: &Cache,
     cx: &Launcher,
 ) -> Result<(), String> {
     let store = &*cache.store;
     let failed = |name, error| format!("{} could not be restored: {}", shown(name), cause(&error));
-    let mut deferred = None;
+    let (mut deferred, mut promised) = (None, None);
     // Every destination is vetted first, so that a refusal leaves them all as they were.
     let mut steps = Vec::with_capacity(outputs.len());
     for output in outputs {
+        if let Effect::File { body: Body::Unkept { digest, .. }, .. } = &output.effect {
+            // Under another name, the same job's output may be one that stays.
+            if !job.outputs.first().is_some_and(|main| main.is_temp()) {
+                return Err("only the digest of its output was stored".to_owned());
+            }
+            promised = Some(*digest);
+            continue;
+        }
         if let Output { location: Location::Declared(0), effect: Effect::File { body, .. } } =
             output
             && cache.options.defer
@@ -232,6 +261,7 @@ pub(super) fn restore(
     });
     cache.note_written(job, outputs, &replaced);
     written?;
+    promised.into_iter().for_each(|digest| cache.deferred.promise(job, digest, annex.time));
     if let Some((digest, bytes)) = deferred {
         cache.deferred.hold(&job.outputs[0], digest, bytes);
     }
@@ -263,6 +293,7 @@ fn renew(path: &Path, old: &Metadata, body: &Body) -> bool {
             && match body {
                 Body::Inline(bytes) => read_sized(&file, old.len())? == **bytes,
                 Body::Blob { digest, size } => Digest::of_stream(&file, *size)? == *digest,
+                Body::Unkept { .. } => false,
             };
         Ok(right && touch(&file).is_ok())
     };
@@ -274,16 +305,8 @@ fn write(path: &Path, executable: bool, body: &Body, store: &Store) -> io::Resul
     let file = draft.file();
     match body {
         Body::Inline(bytes) => file.write_all(bytes)?,
-        Body::Blob { digest, size } => {
-            let mut blob =
-                store.open(Kind::Blob, *digest).map_err(|_| io::ErrorKind::InvalidData)?;
-            // This shares blocks where the file system can. The copy is what gets checked.
-            let copied = io::copy(&mut blob, file)?;
-            file.rewind()?;
-            if copied != *size || Digest::of_stream(file, *size)? != *digest {
-                return Err(discard(*digest, store));
-            }
-        }
+        Body::Blob { digest, size } => store.copy_blob(*digest, *size, file)?,
+        Body::Unkept { .. } => return Err(io::ErrorKind::InvalidData.into()),
     }
     draft.publish(path)
 }

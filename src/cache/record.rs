@@ -62,6 +62,14 @@ impl Record {
         postcard::from_bytes(&self.0[HEADER..]).ok()
     }
 
+    /// A value and the annex after it, which older records lack and older readers pass over.
+    pub fn decode_annexed<T: DeserializeOwned, A: DeserializeOwned + Default>(
+        &self,
+    ) -> Option<(T, A)> {
+        let (value, rest) = postcard::take_from_bytes(&self.0[HEADER..]).ok()?;
+        Some((value, if rest.is_empty() { A::default() } else { postcard::from_bytes(rest).ok()? }))
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

@@ -38,6 +38,23 @@ pub enum NotStored {
     /// The cache is full, read-only or broken.
     #[error("the cache cannot be written: {0}")]
     Unwritable(std::io::ErrorKind),
+    /// The cache is only to be read.
+    #[error("the setting `cache_read_only` is on")]
+    ReadOnly,
+}
+
+impl NotStored {
+    /// The reason without the name of any file, for counting.
+    pub(crate) fn kind(&self) -> String {
+        match self {
+            Self::InPlace(_) => "updates a file in place".to_owned(),
+            Self::Unreadable(_) => "an input is not a readable file".to_owned(),
+            Self::OddOutput(_) => "an output is not a plain file".to_owned(),
+            Self::Unwritten(_) => "leaves an output unwritten".to_owned(),
+            Self::Changed(_) => "a file changed while the job ran".to_owned(),
+            other => other.to_string(),
+        }
+    }
 }
 
 impl From<std::io::Error> for NotStored {

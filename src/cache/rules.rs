@@ -54,6 +54,10 @@ pub trait ToolRules: Send + Sync {
     /// A digest of those parts of `input` that can reach a result.
     fn reduce(&self, input: &[u8]) -> Option<Digest>;
 
+    /// Whether `job`, whose chain starts from `origin`, is a test by which a build is configured.
+    /// Any message could change what that finds.
+    fn is_feature_test(&self, job: &Job, origin: &Path) -> bool;
+
     /// The variables that only shape messages.
     fn display_variables(&self) -> &'static [&'static str];
 
@@ -84,6 +88,9 @@ pub trait ToolRules: Send + Sync {
 
     /// Whether `job` reaches the files that it reads by way of `root`.
     fn reads_through(&self, job: &Job, root: &dyn Fn(&Path) -> bool) -> bool;
+
+    /// Whether the main `output` of `job` may hold the name of its folder other than as plain text.
+    fn may_hide_folder(&self, job: &Job, output: &[u8]) -> bool;
 
     /// `job` as it would be in another checkout.
     fn moved(&self, job: &Job, relocation: &Relocation) -> Job;

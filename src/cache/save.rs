@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use rustix::fs::FileType;
 
-use super::entry::Entry;
+use super::entry::{Annex, Entry};
 use super::facts::Facts;
 use super::files::{file_type, stat};
 use super::gather::Accesses;
@@ -13,9 +13,8 @@ use super::history::History;
 use super::key::{self, Key, input_digest};
 use super::lookup::Keys;
 use super::outputs::{Output, capture_declared, capture_side};
-use super::record::Record;
 use super::times::date_embedded;
-use super::{Cache, Miss, NotStored};
+use super::{Cache, Miss, NotStored, Writers};
 use crate::model::job::Job;
 use crate::model::outcome::{Cost, Printed};
 use crate::model::paths::{as_path, bytes_of, shown};
@@ -51,14 +50,8 @@ impl Cache {
             Some(preprocessed) => preprocessed.footprint(job, &self.files, cx),
             None => known.map_or_else(|| self.footprint(job, finished, cx), Ok),
         };
-        let stored = self.save(job, miss, gather, (&finished.printed, finished.cost), cx);
-        if job.cache.caching == Caching::Result {
-            self.store.count(|ledger| match stored {
-                Ok(_) => ledger.stored += 1,
-                Err(_) => ledger.not_stored += 1,
-            });
-        }
-        stored
+        let code = finished.status.code().unwrap_or_default() as u8;
+        self.save(job, miss, gather, (&finished.printed, finished.cost, code), cx)
     }
 
     /// Stores the outputs of `job`, which did not run itself: other jobs, with the footprints in
@@ -80,7 +73,7 @@ impl Cache {
             }
             Ok(all)
         };
-        self.save(job, miss, gather, (printed, cost), cx)
+        self.save(job, miss, gather, (printed, cost, 0), cx)
     }
 
     fn save(
@@ -88,23 +81,29 @@ impl Cache {
         job: &Job,
         miss: &Miss,
         gather: impl FnOnce(&Keys) -> Result<Footprint, NotStored>,
-        (printed, cost): (&Printed, Cost),
+        (printed, cost, code): (&Printed, Cost, u8),
         cx: &Launcher,
     ) -> Result<Footprint, NotStored> {
         let (keys, left) = (miss.keys.as_deref(), output_stamps(job));
         let stored = keys.map_err(NotStored::clone).and_then(|keys| {
+            if self.options.writers == Writers::None {
+                return Err(NotStored::ReadOnly);
+            }
             let Footprint { facts, side } = gather(keys)?;
             self.confirm_inputs(job, &keys.key, &facts, cx)?;
             confirm_written(job, miss, &left)?;
             self.options.rules.admit_outputs(job)?;
             let mut outputs = side.clone();
-            outputs.extend(capture_declared(job, &side, &self.store, cx)?);
+            // A reader that is not observed has to read it for its key.
+            let keeps_bulky = self.options.keeps_bulky || miss.keeps_bulky || !miss.is_observed();
+            outputs.extend(capture_declared(job, &side, keeps_bulky, &self.store, cx)?);
             if output_stamps(job) != left {
                 return Err(NotStored::Changed("its output".to_owned()));
             }
-            let entry = Entry::new(job, facts, outputs, printed, self.options.rules, cx);
-            let record = Record::new(keys.key.digest, &entry).ok_or(NotStored::TooLarge)?;
-            self.store.prepend(keys.key.digest, &record, None)?;
+            let mut entry = Entry::new(job, facts, outputs, printed, self.options.rules, cx);
+            entry.annex = Annex { time: cost.time, code };
+            let record = entry.record(keys.key.digest).ok_or(NotStored::TooLarge)?;
+            self.store.prepend(key::place(job, keys.key.digest), &record, None)?;
             self.note_checkout(keys.key.digest, keys.shared.as_ref());
             Ok(Footprint { facts: entry.facts, side })
         });
@@ -118,7 +117,7 @@ impl Cache {
             self.bases.note(job, None);
             let key = keys.ok().map(|keys| &keys.key);
             let history = History::new(job, key, cost, stored.as_ref().err());
-            self.store.set_note(key::identity(job), &history);
+            self.store.set_note_in(Some(key::family(job, "history")), key::identity(job), &history);
         }
         stored
     }

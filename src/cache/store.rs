@@ -1,61 +1,68 @@
-//! The cache's folder: where each kind of file lies, and how it is read and written safely.
+//! The cache's folder: where each value lies, and how it is read and written safely.
 //! It knows nothing of jobs.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Cursor, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use super::access::{TEMP_PREFIX, Writers};
 use super::digest::Digest;
 use super::ledger::Ledger;
-use super::record::{Record, VERSION};
+use super::packs::{self, Packs};
+use super::record::VERSION;
 
 /// Files are spread over this many folders by the first byte of their names.
 pub(super) const SHARDS: usize = 256;
 /// What the folder of each format version is called, before its number.
 pub(super) const ROOT_PREFIX: &str = "braid-store-v";
-const TEMP_PREFIX: &str = "braid-partial-";
-const MAX_ENTRIES: usize = 16;
-const MAX_MANIFEST: usize = 4 << 20;
 
-/// What a stored file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Some notes change with every miss, and a large one would have its pack rewritten each time.
+const LARGEST_PACKED_NOTE: usize = 2048;
+
+/// What a stored value is. Packs hold its number, so a new kind goes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     /// The entries for one key, newest first.
     Manifest,
-    /// A large output, named by its contents.
+    /// An output as it is, named by its contents.
     Blob,
     /// One small record that no result depends on finding.
     Note,
+    /// A blob as a Zstandard frame, named by its plain contents.
+    Compressed,
 }
 
 impl Kind {
+    pub(super) const ALL: [Self; 4] = [Self::Manifest, Self::Blob, Self::Note, Self::Compressed];
+
     fn extension(self) -> &'static str {
-        match self {
-            Self::Manifest => "manifest",
-            Self::Blob => "blob",
-            Self::Note => "note",
-        }
+        ["manifest", "blob", "note", "zst"][self as usize]
     }
 }
 
-/// A file that Braid put in the store.
+pub(super) type Name = (Kind, Digest);
+
+/// Something that Braid put in the store.
 pub(super) struct Stored {
-    pub path: PathBuf,
-    /// `None` for a file that is still being written, or whose writer was killed.
-    pub name: Option<(Kind, Digest)>,
-    pub metadata: fs::Metadata,
+    /// `None` for a value in a pack.
+    pub path: Option<PathBuf>,
+    /// `None` for a file that is no single value, such as one that is still being written.
+    pub name: Option<Name>,
+    /// The room that it takes.
+    pub size: i64,
+    pub used: SystemTime,
 }
 
 impl Stored {
-    pub fn size(&self) -> i64 {
-        footprint(self.metadata.len())
+    pub fn file(entry: &fs::DirEntry, name: Option<Name>) -> Option<Self> {
+        let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+        let (size, used) = (footprint(metadata.len()), metadata.modified().ok()?);
+        Some(Self { path: Some(entry.path()), name, size, used })
     }
 }
 
@@ -70,44 +77,33 @@ pub(super) fn touch(file: &File) -> io::Result<()> {
     Ok(rustix::fs::futimens(file, &Timestamps { last_access: now, last_modification: now })?)
 }
 
-/// Runs `create`, making `folder` first if that proves necessary.
-fn in_folder<T>(folder: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    match create() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            create()
-        }
-        result => result,
-    }
-}
-
-/// Opens a private file for changing in place, and makes it and its folder if need be.
-pub fn open_in_place(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    options.write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-    in_folder(path.parent().unwrap_or(path), || options.open(path))
-}
-
 pub(crate) struct Store {
     pub(super) root: PathBuf,
     pub(super) max_size: u64,
+    pub(super) writers: Writers,
+    pub(super) packs: Packs,
     /// What this process has yet to add to the ledger on disk.
     pub(super) pending: Mutex<Ledger>,
+    /// The dictionaries that it has loaded.
+    pub(super) dictionaries: Mutex<foldhash::HashMap<Digest, Arc<[u8]>>>,
 }
 
 impl Store {
-    pub fn new(dir: &Path, max_size: u64) -> Self {
-        Self::at(dir.join(format!("{ROOT_PREFIX}{VERSION}")), max_size)
+    pub fn new(dir: &Path, max_size: u64, writers: Writers) -> Self {
+        Self::at(dir.join(format!("{ROOT_PREFIX}{VERSION}")), max_size, writers)
     }
 
-    pub(super) fn at(root: PathBuf, max_size: u64) -> Self {
-        Self { root, max_size, pending: Mutex::default() }
+    pub(super) fn at(root: PathBuf, max_size: u64, writers: Writers) -> Self {
+        let packs = Packs { folder: root.join("packs"), writers };
+        let (pending, dictionaries) = Default::default();
+        Self { root, max_size, writers, packs, pending, dictionaries }
     }
 
     pub(super) fn shard(&self, shard: usize) -> PathBuf {
         self.root.join(format!("{shard:02x}"))
     }
 
-    fn path(&self, kind: Kind, name: Digest) -> PathBuf {
+    fn path(&self, (kind, name): Name) -> PathBuf {
         self.root.join(format!("{:02x}/{name}.{}", name.0[0], kind.extension()))
     }
 
@@ -115,108 +111,93 @@ impl Store {
         change(&mut self.pending.lock().unwrap());
     }
 
-    /// Opens a file, which counts as using it.
-    pub fn open(&self, kind: Kind, name: Digest) -> io::Result<File> {
-        let file = File::open(self.path(kind, name))?;
-        // A read-only cache still serves hits.
-        let _ = touch(&file);
+    fn grow(&self, (_, digest): Name, growth: i64) {
+        self.count(|ledger| *ledger.size_of(digest.0[0].into()) += growth);
+    }
+
+    /// Opens a value that has a file of its own, which counts as using it.
+    pub(super) fn open_file(&self, name: Name) -> io::Result<File> {
+        let file = File::open(self.path(name))?;
+        // A cache that cannot be written still serves hits.
+        let _ = self.writers.allow().and_then(|()| touch(&file));
         Ok(file)
     }
 
-    pub fn remove(&self, kind: Kind, name: Digest) {
-        let _ = fs::remove_file(self.path(kind, name));
-    }
-
-    /// Makes or replaces a file, so that others see all of it or none.
-    pub fn put(
-        &self,
-        kind: Kind,
-        name: Digest,
-        fill: impl FnOnce(&mut File) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut partial = self.partial(name)?;
-        fill(partial.as_file_mut())?;
-        self.keep(partial, kind, name)
-    }
-
-    /// A file to fill and then [`Self::keep`], in the shard of `near`.
-    pub fn partial(&self, near: Digest) -> io::Result<NamedTempFile> {
-        let folder = self.shard(near.0[0].into());
-        in_folder(&folder, || NamedTempFile::with_prefix_in(TEMP_PREFIX, &folder))
-    }
-
-    pub fn keep(&self, mut partial: NamedTempFile, kind: Kind, name: Digest) -> io::Result<()> {
-        let (path, shard) = (self.path(kind, name), name.0[0].into());
-        let replaced = fs::symlink_metadata(&path).map_or(0, |old| old.len());
-        in_folder(&self.shard(shard), || fs::rename(&partial, &path))?;
-        partial.disable_cleanup(true);
-        let growth = footprint(partial.stream_position()?) - footprint(replaced);
-        self.count(|ledger| *ledger.size_of(shard) += growth);
-        Ok(())
-    }
-
-    /// The records under a key, newest first. Each is read only when it is asked for.
-    pub fn manifest(&self, key: Digest) -> impl Iterator<Item = Record> {
-        self.open(Kind::Manifest, key).into_iter().flat_map(move |file| Record::all(key, file))
-    }
-
-    /// Puts `record` first under `key`, in place of `superseded` if that is given. Of two
-    /// processes that do so at once, one loses its record, which costs only a miss.
-    pub fn prepend(
-        &self,
-        key: Digest,
-        record: &Record,
-        superseded: Option<&Record>,
-    ) -> io::Result<()> {
-        self.put(Kind::Manifest, key, |file| {
-            file.write_all(record.as_bytes())?;
-            let older = self.manifest(key).filter(|old| old != record && Some(old) != superseded);
-            let mut size = 0;
-            for old in older.take(MAX_ENTRIES - 1) {
-                file.write_all(old.as_bytes())?;
-                size += old.as_bytes().len();
-                if size > MAX_MANIFEST {
-                    break;
-                }
-            }
-            Ok(())
+    /// Opens a value wherever it lies, which counts as using it.
+    pub(super) fn open(&self, name: Name) -> io::Result<Box<dyn BufRead>> {
+        Ok(match self.packs.get(name, true) {
+            Some(value) => Box::new(Cursor::new(value)),
+            None => Box::new(BufReader::with_capacity(64 << 10, self.open_file(name)?)),
         })
     }
 
-    pub fn note<T: DeserializeOwned>(&self, name: Digest) -> Option<T> {
-        Record::all(name, self.open(Kind::Note, name).ok()?).next()?.decode()
-    }
-
-    /// Writes in place, which is cheaper than replacing: a torn note fails its checksum.
-    pub fn set_note(&self, name: Digest, value: &impl Serialize) {
-        let write = || {
-            let record = Record::new(name, value)?;
-            let mut file =
-                open_in_place(&self.path(Kind::Note, name), &mut File::options()).ok()?;
-            let before = footprint(file.metadata().ok()?.len());
-            file.write_all(record.as_bytes()).ok()?;
-            Some(footprint(record.as_bytes().len() as u64) - before)
-        };
-        if let Some(growth @ 1..) = write() {
-            self.count(|ledger| *ledger.size_of(name.0[0].into()) += growth);
+    pub(super) fn remove(&self, name: Name) {
+        if self.writers.allow().is_ok() {
+            let _ = fs::remove_file(self.path(name));
+            self.unpack(name);
         }
     }
 
+    fn unpack(&self, name: Name) {
+        if self.packs.get(name, false).is_some() {
+            let _ = self.packs.remove(vec![name]);
+        }
+    }
+
+    /// Makes or replaces a value, so that others see all of it or none.
+    pub(super) fn put(&self, name: Name, value: &[u8]) -> io::Result<()> {
+        if name.0 == Kind::Note && value.len() > LARGEST_PACKED_NOTE {
+            // This is cheaper than replacing it, and a torn note fails its checksum.
+            let mut file = self.writers.open(&self.path(name), &mut File::options())?;
+            let before = footprint(file.metadata()?.len());
+            file.write_all(value)?;
+            self.grow(name, (footprint(value.len() as u64) - before).max(0));
+            self.unpack(name);
+        } else if value.len() <= packs::LARGEST {
+            self.grow(name, self.packs.put(name, value)?);
+            let _ = fs::remove_file(self.path(name));
+        } else {
+            let mut partial = self.partial(name.1)?;
+            partial.write_all(value)?;
+            self.keep(partial, name)?;
+            self.unpack(name);
+        }
+        Ok(())
+    }
+
+    /// A file to fill and then [`Self::keep`], in the shard of `near`.
+    pub(super) fn partial(&self, near: Digest) -> io::Result<NamedTempFile> {
+        self.writers.partial(&self.shard(near.0[0].into()))
+    }
+
+    pub(super) fn keep(&self, mut partial: NamedTempFile, name: Name) -> io::Result<()> {
+        let (path, folder) = (self.path(name), self.shard(name.1.0[0].into()));
+        let replaced = fs::symlink_metadata(&path).map_or(0, |old| old.len());
+        self.writers.in_folder(&folder, || fs::rename(&partial, &path))?;
+        partial.disable_cleanup(true);
+        self.grow(name, footprint(partial.stream_position()?) - footprint(replaced));
+        Ok(())
+    }
+
     /// Braid's own files in one shard. Anything else in there is not listed, so never deleted.
-    pub(super) fn list(&self, shard: usize) -> Vec<Stored> {
+    pub(super) fn files(&self, shard: usize) -> Vec<Stored> {
         let describe = |entry: fs::DirEntry| {
             let file_name = entry.file_name().into_string().ok()?;
             let name = if file_name.starts_with(TEMP_PREFIX) {
                 None
             } else {
                 let (hex, extension) = file_name.split_once('.')?;
-                let mut kinds = [Kind::Manifest, Kind::Blob, Kind::Note].into_iter();
-                Some((kinds.find(|kind| kind.extension() == extension)?, Digest::from_hex(hex)?))
+                let kind = Kind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
+                Some((kind, Digest::from_hex(hex)?))
             };
-            let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
-            Some(Stored { path: entry.path(), name, metadata })
+            Stored::file(&entry, name)
         };
         let entries = fs::read_dir(self.shard(shard)).into_iter().flatten().flatten();
         entries.filter_map(describe).collect()
+    }
+
+    /// Those, and the shard's packed values.
+    pub(super) fn list(&self, shard: usize) -> Vec<Stored> {
+        self.files(shard).into_iter().chain(self.packs.list(shard as u8)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use proptest::prelude::*;
 
@@ -63,7 +63,9 @@ impl Bench {
             dir: self.dir.path().join("cache"),
             max_size: 1 << 30,
             observe: self.observe,
+            writers: Writers::User,
             defer: true,
+            keeps_bulky: false,
             backdates: true,
             rules: &CompilerRules,
         })
@@ -207,27 +209,58 @@ fn eviction_is_bounded_and_takes_the_oldest() {
     const FILES: u32 = 6000;
     let dir = TempDir::new().unwrap();
     let name = |index: u32| Digest::of(&index.to_le_bytes());
-    let filler = Store::new(dir.path(), u64::MAX);
+    let filler = Store::new(dir.path(), u64::MAX, Writers::User);
     for index in 0..FILES {
-        let used = SystemTime::UNIX_EPOCH + Duration::from_secs(index.into());
-        filler
-            .put(Kind::Blob, name(index), |file| {
-                std::io::Write::write_all(file, b"x")?;
-                file.set_modified(used)
-            })
-            .unwrap();
+        filler.put((Kind::Blob, name(index)), &[0; 151]).unwrap();
     }
     filler.update_totals();
 
-    let store = Store::new(dir.path(), u64::from(FILES) * 4096 / 2);
-    store.set_note(name(FILES), &0);
+    let store = Store::new(dir.path(), u64::from(FILES) * 200 / 2, Writers::User);
+    store.put((Kind::Blob, name(FILES)), &[0; 151]).unwrap();
     store.update_totals();
     let left = (0..SHARDS).flat_map(|shard| store.list(shard)).filter_map(|file| file.name);
     let left: Vec<_> = left.map(|(_, name)| name).collect();
     let gone: Vec<_> = (0..FILES).filter(|index| !left.contains(&name(*index))).collect();
     assert!((100..300).contains(&gone.len()), "{}", gone.len());
     assert!(gone.iter().all(|index| *index < FILES / 5));
-    assert_eq!(store.ledger().size(), left.len() as i64 * 4096);
+    assert_eq!(store.ledger().size(), left.len() as i64 * 200);
+}
+
+#[test]
+fn packs_keep_what_many_writers_put_while_they_split() {
+    let dir = TempDir::new().unwrap();
+    let store = Store::new(dir.path(), u64::MAX, Writers::User);
+    // All start in one pack.
+    let name = |index: usize| {
+        let mut digest = Digest::of(&index.to_le_bytes());
+        digest.0[0] &= 1;
+        (Kind::Blob, digest)
+    };
+    let value = |index: usize, round: u8| vec![round; index * 37 % 3000];
+    braid_graph::map(0..400, 4, |index| {
+        (0..2).for_each(|round| store.put(name(index), &value(index, round)).unwrap());
+    });
+    store.packs.remove((0..400).step_by(2).map(name).collect()).unwrap();
+    for index in 0..400 {
+        assert_eq!(store.packs.get(name(index), true), (index % 2 == 1).then(|| value(index, 1)));
+    }
+    assert_eq!(store.list(0).len() + store.list(1).len(), 200);
+    assert!(store.packs.files().len() > 16);
+}
+
+#[test]
+fn a_torn_pack_loses_only_its_end() {
+    let dir = TempDir::new().unwrap();
+    let store = Store::new(dir.path(), u64::MAX, Writers::User);
+    let [first, torn, later] = [1, 2, 3].map(|byte| (Kind::Blob, Digest([byte; 32])));
+    [first, torn].into_iter().for_each(|name| store.put(name, b"some value").unwrap());
+    let pack = store.packs.files().remove(0).path.unwrap();
+    fs::write(&pack, fs::read(&pack).unwrap().split_last().unwrap().1).unwrap();
+    store.put(later, b"another").unwrap();
+    assert_eq!(
+        [first, torn, later].map(|it| store.packs.get(it, false).is_some()),
+        [true, false, true]
+    );
 }
 
 #[test]

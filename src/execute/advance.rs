@@ -3,6 +3,8 @@
 //! Each stage needs other resources, so the job goes back to the scheduler between two.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::Arc;
 
 use super::opening::{self, Route};
@@ -69,9 +71,11 @@ pub(super) fn advance(
     let restore = |cache: &Cache, hit: Hit, outcome| {
         let footprint = (options.is_stand_in || is_verified).then(|| hit.footprint());
         let variables = if is_question { hit.variables() } else { Vec::new() };
+        let (saved, code) = hit.ending();
+        let status = Ok(ExitStatus::from_raw(i32::from(code) << 8));
         let result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
         let footprint = footprint.map_or(result.footprint, Ok);
-        Ok::<_, Box<Miss>>(JobResult { footprint, variables, ..result })
+        Ok::<_, Box<Miss>>(JobResult { status, footprint, variables, saved, ..result })
     };
     let publish =
         |miss: &Miss| remote.zip(cache).map(|(remote, cache)| remote.publish(cache, job, miss, cx));
@@ -116,7 +120,7 @@ pub(super) fn advance(
                 return run_after(miss);
             };
             publish(&miss);
-            conclude(JobResult { reason: Some(miss.reason), ..result })
+            conclude(JobResult { reason: Some(miss.reason), has_run_too: true, ..result })
         }
         (
             Stage::Fetch(miss)
@@ -132,7 +136,18 @@ pub(super) fn advance(
                     return Break(result);
                 }
             }
-            if !options.reruns.is_empty() {
+            let mut undone = None;
+            for unkept in job.inputs.iter().filter_map(|input| cache?.take_unkept(input)) {
+                let mut again = decline(executor, &unkept.maker, "a later job needs it");
+                again.iter_mut().for_each(|miss| miss.keeps_bulky = true);
+                let result = to_the_end(executor, &unkept.maker, Stage::Run(again));
+                if result.outcome == Outcome::Failed {
+                    return Break(result);
+                }
+                undone = Some(unkept.time);
+                miss.iter_mut().for_each(|miss| miss.reason += "; its input was made again");
+            }
+            if !options.reruns.is_empty() || undone.is_some() {
                 // The reruns have changed its inputs.
                 miss = miss.and_then(|it| decline(executor, job, &it.reason));
             }
@@ -153,13 +168,15 @@ pub(super) fn advance(
                 None => (cx.run(job, Start { warm: options.warm, observe, piped: false }), None),
             };
             let was_warm = finished.as_ref().is_ok_and(|finished| finished.warm);
-            let success = finished.as_ref().ok().filter(|finished| finished.status.success());
+            let is_wanted = |code| code == 0 || code == 1 && job.cache.answers_by_failing;
+            let success =
+                finished.as_ref().ok().filter(|it| it.status.code().is_some_and(is_wanted));
             let footprint = cache.zip(success).and_then(|(cache, finished)| match &miss {
                 Some(miss) => Some(cache.store(job, miss, (finished, known), cx)),
                 None => wants_facts
                     .then(|| known.map_or_else(|| cache.footprint(job, finished, cx), Ok)),
             });
-            let mut result = JobResult::of_run(finished);
+            let mut result = JobResult { undone, ..JobResult::of_run(finished) };
             match footprint {
                 Some(footprint) => note_stored(&mut result, footprint, miss.as_deref()),
                 None if is_question => {}

@@ -15,6 +15,7 @@ use super::build::{Node, guess_time};
 use super::opening::{Candidacy, Candidate, Route, TrialReport, TrialStep};
 use super::queues::Activity;
 use super::shortcut::{RewrittenJobs, Shortcut};
+use super::tally::Tally;
 use super::{Build, Built, Console, Executor, JobResult, JobSpec, Mode, Position};
 use crate::cache::{Digest, Miss};
 use crate::model::job::Job;
@@ -82,6 +83,7 @@ struct Coordinator<'a, F> {
     /// How many records the console has heard of.
     announced: usize,
     differences: Vec<String>,
+    tally: Tally,
 }
 
 /// Runs `build`, whose front end's tasks are done by `answer`.
@@ -93,9 +95,9 @@ pub(crate) fn run<'a, F: Frontend>(
 ) -> Built {
     let _span = tracing::debug_span!("execute").entered();
     let (executor, began) = (build.executor, Instant::now());
-    let (producers, differences) = Default::default();
+    let (producers, differences, tally) = Default::default();
     let mut coordinator =
-        Coordinator { build, frontend, mode, producers, announced: 0, differences };
+        Coordinator { build, frontend, mode, producers, announced: 0, differences, tally };
     let work = |mut wave: Vec<Input<F::Task>>, lane| {
         let was_fetched = fetch_together(executor, &mut wave);
         let work = |input| {
@@ -126,7 +128,7 @@ pub(crate) fn run<'a, F: Frontend>(
     };
     braid_graph::run(&mut coordinator, work).expect("a front end adds no cycle");
 
-    let Coordinator { build, frontend, differences, .. } = coordinator;
+    let Coordinator { build, frontend, differences, tally, .. } = coordinator;
     let (mut status, handed_over) = frontend.conclusion();
     for difference in differences {
         let stderr = format!("braid: verify: {difference}\n").into_bytes();
@@ -134,6 +136,7 @@ pub(crate) fn run<'a, F: Frontend>(
         status = if status.success() { ExitStatus::from_raw(1 << 8) } else { status };
     }
     executor.cache.iter().for_each(|cache| cache.forget_stamps());
+    tally.conclude(executor, frontend.console());
     let jobs = build.into_records();
     let is_parallel = jobs.iter().filter(|job| job.outcome != Outcome::Cached).nth(1).is_some();
     let slots = if is_parallel { executor.launcher.slots()() } else { 1 };
@@ -213,6 +216,7 @@ impl<F: Frontend> Coordinator<'_, F> {
         let is_memoised = self.build.is_memoised(&job);
         let mut options = Decisions { is_stand_in, is_memoised, ..Decisions::default() };
         if let Stage::Run(mut miss) = stage {
+            miss.iter().for_each(|miss| self.tally.missed(&self.build.job(id).spec, miss));
             let (moved, route) = match self.build.moved_headers(id) {
                 Ok(moved) if moved.is_empty() => (moved, self.build.route(id)),
                 Ok(moved) => (moved, Route::default()),
@@ -341,6 +345,7 @@ impl<F: Frontend> Coordinator<'_, F> {
         let (_, record) = &mut self.build.records[node.record];
         match &mut result {
             Ok(result) => {
+                self.tally.ended(&node.spec, result, node.principal.is_some());
                 self.differences.extend(result.difference.take());
                 result.reason = node.spec.reason.take().or(result.reason.take());
                 // If an earlier stand-in has failed for it, its own record is that of a skipped one.

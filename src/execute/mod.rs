@@ -11,6 +11,7 @@ mod opening;
 mod queues;
 mod result;
 mod shortcut;
+mod tally;
 mod verify;
 mod warmth;
 
@@ -26,7 +27,7 @@ pub(crate) use queues::TaskKind;
 pub(crate) use result::JobResult;
 pub(crate) use shortcut::{Shortcut, Verdict};
 
-use crate::cache::{self, Cache, ToolRules};
+use crate::cache::{self, Cache, ToolRules, Writers};
 use crate::model::job::Job;
 use crate::model::outcome::{BuildRecord, JobRecord, Printed};
 use crate::process::Launcher;
@@ -137,11 +138,18 @@ impl Executor {
 
     fn cache_in(&self, dir: std::path::PathBuf) -> Cache {
         let Settings { cache, cache_size: max_size, observe, verify, .. } = self.settings;
+        let writers = match self.settings {
+            Settings { cache: true, cache_read_only: true, .. } => Writers::None,
+            Settings { cache: true, cache_shared: true, .. } => Writers::Group,
+            _ => Writers::User,
+        };
         Cache::new(cache::Options {
             dir,
             max_size,
             observe,
+            writers,
             defer: cache && !verify,
+            keeps_bulky: !cache || self.remote.is_some(),
             backdates: true,
             rules: self.rules,
         })
@@ -161,6 +169,13 @@ impl Executor {
     pub fn handle_signals(&mut self) {
         let remote = self.remote.as_ref().map(Arc::downgrade).unwrap_or_default();
         self.launcher.handle_signals(move || _ = remote.upgrade().inspect(|it| it.stop()));
+    }
+
+    /// Counts a command that the real compiler gets outside any build.
+    pub fn count_hand_over(&self, reason: &str) {
+        let mut counts = cache::Counts::default();
+        counts.handed_over.note(Some(reason));
+        self.cache.iter().for_each(|cache| cache.count(&counts));
     }
 
     /// The result of a job that is no part of a build, got on this thread.

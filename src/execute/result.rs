@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use crate::cache::{Digest, Footprint, NotStored};
 use crate::model::outcome::{Cost, Outcome, Printed};
@@ -27,6 +28,12 @@ pub(crate) struct JobResult {
     /// A digest of all that it left, if it succeeded and an image is being tried on it.
     pub(super) evidence: Option<Digest>,
     pub(super) cost: Cost,
+    /// What its tool took for the result that was restored.
+    pub(super) saved: Duration,
+    /// The same for an earlier hit, whose job had to run after all to make this one's input.
+    pub(super) undone: Option<Duration>,
+    /// Whether a tool ran for it though its outcome is that of a hit.
+    pub(super) has_run_too: bool,
     /// What it rests on, if anybody needs to know.
     pub(super) footprint: Result<Footprint, NotStored>,
     /// How it differs from what the cache or a shortcut gave, if it was verified and does.
@@ -47,6 +54,9 @@ impl JobResult {
             resumed: None,
             evidence: None,
             cost: Cost::default(),
+            saved: Duration::ZERO,
+            undone: None,
+            has_run_too: false,
             footprint: Err(Unobserved::Unavailable.into()),
             difference: None,
         }

@@ -64,6 +64,8 @@ pub(super) fn commit(
     };
     install(job, shortcut.outputs(), has_succeeded, cx)?;
     let mut last = results.pop().expect("a shortcut has a job");
+    // The stand-ins have been counted.
+    last.saved = Default::default();
     let mut parts = vec![last.footprint.clone()];
     for earlier in results.into_iter().rev() {
         last.printed.stdout.splice(..0, earlier.printed.stdout);

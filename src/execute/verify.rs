@@ -71,7 +71,11 @@ pub(super) fn compare(
 ) -> JobResult {
     let cx = &executor.launcher;
     let replace = |earlier: &JobResult| {
-        let before = snapshot(job, earlier, executor);
+        let mut before = snapshot(job, earlier, executor);
+        for output in &job.outputs {
+            let unkept = executor.cache.as_ref().and_then(|cache| cache.take_unkept(output));
+            before.extend(unkept.map(|it| (shown(output.name()), Some(it.digest))));
+        }
         files(job, earlier, cx).iter().for_each(|(_, path)| drop(clear(path, cx)));
         let result = plain();
         (before, snapshot(job, &result, executor), result)

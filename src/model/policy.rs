@@ -30,6 +30,11 @@ pub struct CachePolicy {
     pub is_join: bool,
     /// Whether its main output, if a temporary, is read only by later jobs and never by Braid.
     pub is_output_opaque: bool,
+    /// Whether that temporary is also text, and so much larger than what its reader makes of it that
+    /// only its digest is stored.
+    pub is_output_bulky: bool,
+    /// Whether it is a question that is answered by failing.
+    pub answers_by_failing: bool,
     /// What a server may do for it.
     pub sharing: Sharing,
 }

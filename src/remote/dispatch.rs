@@ -84,7 +84,7 @@ impl Remote {
             }
         }
         blobs.iter().for_each(|blob| cache.put_blob(blob));
-        Ok(cache.import(miss, entry))
+        Ok(cache.import(job, miss, entry))
     }
 
     /// Finds the job's inputs. A mistake here costs only time, since the result is checked.

@@ -47,8 +47,8 @@ impl Remote {
 
         let blobs = chosen.iter().flatten().flat_map(|(_, blobs)| blobs.iter().cloned());
         client.download(blobs.collect(), |blob| cache.put_blob(&blob.bytes));
-        let import = |(&(_, miss), chosen): (&(&Job, &Miss), Option<Candidate>)| {
-            cache.import(miss, chosen?.0)
+        let import = |(&(job, miss), chosen): (&(&Job, &Miss), Option<Candidate>)| {
+            cache.import(job, miss, chosen?.0)
         };
         map(wanted.iter().zip(chosen), threads, import)
     }

@@ -42,7 +42,7 @@ impl Remote {
         Some(Self {
             address: config.address.clone()?,
             config: config.clone(),
-            memory: cache_dir.join("braid-remote"),
+            memory: cache_dir.join(format!("braid-remote-{}", rustix::process::geteuid().as_raw())),
             health: OnceLock::new(),
             client: OnceLock::new(),
             env: env.clone(),

@@ -50,7 +50,9 @@ pub(crate) fn serve(
         dir: own,
         max_size: u64::MAX,
         observe: true,
+        writers: cache::Writers::User,
         defer: false,
+        keeps_bulky: true,
         backdates: false,
         rules,
     };

@@ -169,8 +169,11 @@ fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Pa
     if let ([plan], None) = (&planned.plans[..], launcher.signal())
         && let Some(reason) = plan.handed_over
     {
-        dumps.write_hand_over(reason, &plan.whole)?;
+        if !options.dry_run {
+            engine.driver.executor.count_hand_over(&reason.to_string());
+        }
         drop(engine);
+        dumps.write_hand_over(reason, &plan.whole)?;
         return Ok(if options.dry_run { ExitCode::SUCCESS } else { become_compiler(&plan.whole) });
     }
     let mode = if options.dry_run { Mode::DryRun } else { Mode::KeepGoing };

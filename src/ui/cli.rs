@@ -129,8 +129,15 @@ pub enum Task {
 /// What can be done to the cache.
 #[derive(Clone, Copy, Debug, Subcommand)]
 pub enum CacheTask {
-    /// Show its size and how often it has hit
-    Stats,
+    /// Show its size, and what became of sources and links
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Set the counters to zero, after printing them
+        #[arg(long)]
+        zero: bool,
+    },
     /// Evict the least recently used results until it is under its cap
     Trim,
     /// Check every checksum, and remove what is damaged

@@ -73,12 +73,9 @@ pub(super) fn unless_turned_off(on: bool, setting: &str) -> Result<(), String> {
 
 fn cache_folder(settings: &Settings) -> Result<String, String> {
     unless_turned_off(settings.cache, "cache")?;
-    let dir = settings.cache_dir.as_ref().ok_or("there is no home folder: set BRAID_CACHE_DIR")?;
-    let nearest = dir.ancestors().find(|folder| folder.exists()).unwrap_or(dir);
-    match tempfile::tempfile_in(nearest) {
-        Ok(_) => Ok(dir.display().to_string()),
-        Err(error) => Ok(format!("{}, which cannot be written: {}", dir.display(), error.kind())),
-    }
+    let engine = Engine::new(settings.clone());
+    let folder = engine.driver.executor.cache.as_ref().map(super::stats::folder);
+    Ok(folder.ok_or("there is no home folder: set BRAID_CACHE_DIR")?)
 }
 
 /// The C drivers, such as `cc`, `clang-19` and `aarch64-linux-gnu-gcc`, but not `gcc-ar`.
@@ -115,6 +112,7 @@ impl Trial {
         // A server would answer for the compiler, and keep what is of no use to anybody.
         settings.remote = Default::default();
         settings.verify = false;
+        settings.cache_read_only = false;
         // No rewrite would pay for so little work.
         if settings.rewrite == Rewriting::Auto {
             settings.rewrite = Rewriting::Always;

@@ -82,7 +82,8 @@ impl<'a> Dumps<'a> {
             (Dump::Jobs, &options.dot),
             (Dump::Actions, &options.dot_actions),
         ];
-        let journal = Journal::new(settings).filter(|_| settings.cache && !options.dry_run);
+        let journal = Journal::new(settings)
+            .filter(|_| settings.cache && !settings.cache_read_only && !options.dry_run);
         let has_use = journal.is_some() || settings.report.is_some() || settings.trace.is_some();
         let owner = has_use.then(Owner::find).flatten();
         let open = |(dump, path): (Dump, &PathBuf)| {

@@ -15,6 +15,7 @@ mod progress;
 pub mod report;
 mod run;
 mod shortcuts;
+mod stats;
 mod suggestion;
 mod tasks;
 pub mod trace;

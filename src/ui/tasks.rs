@@ -4,11 +4,10 @@ use std::error::Error;
 use std::io::Write;
 use std::path::Path;
 
-use bytesize::ByteSize;
-
 use super::cli::CacheTask;
 use super::explain::Explanation;
 use super::journal::Journal;
+use super::stats;
 use crate::engine::Engine;
 use crate::settings::Settings;
 
@@ -23,16 +22,16 @@ pub(super) fn cache(
     let engine = Engine::new(Settings { cache: true, ..settings });
     let cache = engine.driver.executor.cache.as_ref().ok_or(NO_FOLDER)?;
     let text = match task {
-        CacheTask::Stats => {
-            let journal = ("journal", ByteSize(journal.size()).display().si().to_string());
-            let figures = cache.stats().into_iter().chain([journal]);
-            figures.map(|(name, value)| format!("{name:17}{value}")).collect::<Vec<_>>().join("\n")
+        CacheTask::Stats { json, zero } => {
+            (if json { stats::json } else { stats::text })(cache, journal.size(), out)?;
+            return Ok(if zero { cache.zero() } else { Ok(()) }?);
         }
         CacheTask::Trim => cache.trim()?.to_string(),
         CacheTask::Verify => cache.verify()?,
         CacheTask::Clear => {
+            let removed = cache.clear()?;
             journal.clear()?;
-            cache.clear()?.to_string()
+            removed.to_string()
         }
     };
     Ok(writeln!(out, "{text}")?)

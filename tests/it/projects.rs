@@ -10,15 +10,13 @@ fn corpus(name: &str) -> String {
     path.canonicalize().expect("tests/run fetches the corpus").display().to_string()
 }
 
-/// How many jobs the cache has stored and restored, which it does for no command that is handed over.
+/// How many sources and links were stored and served, as none is of a command that is handed over.
 fn tally(sandbox: &Sandbox) -> (usize, usize) {
-    let stats = sandbox.sh("braid cache stats").output();
-    let number = |label: &str| {
-        let line =
-            stats.lines().find(|line| line.contains(label)).unwrap_or_else(|| panic!("{stats}"));
-        line.split_whitespace().find_map(|word| word.parse().ok()).unwrap()
-    };
-    (number("ran and stored"), number("hits"))
+    let stats = sandbox.sh("braid cache stats --json").stdout;
+    let stats: serde_json::Value = serde_json::from_slice(&stats).unwrap();
+    let number = |group: &str, row: &str| stats[group][row]["count"].as_u64().unwrap() as usize;
+    let ran = number("sources", "compiled") + number("sources", "partly_served");
+    (ran + number("links", "linked"), number("sources", "served") + number("links", "served"))
 }
 
 fn objects(run: &Run) -> Vec<(&PathBuf, &(bool, Vec<u8>))> {

@@ -98,10 +98,11 @@ impl Soak {
         COMMANDS[case.command].1.iter().map(read).collect()
     }
 
-    /// Checks that a build succeeded in silence, gave the compiler's files and kept the sources.
+    /// Checks that a build succeeded, spoke of nothing but a full disk, gave the compiler's files and kept the sources.
     fn check(&mut self, folder: usize, case: Case, build: Child) {
         let (status, errors) = Self::end(build);
-        assert!(status.success() && errors.is_empty(), "{case:?}: {status}\n{errors}");
+        let is_silent = errors.lines().all(|line| line.contains("written: no storage space"));
+        assert!(status.success() && is_silent, "{case:?}: {status}\n{errors}");
         if !self.expected.contains_key(&case) {
             self.write(FOLDERS, case.texts);
             let line = format!("cd {FOLDERS} && {}", COMMANDS[case.command].0);
@@ -131,8 +132,9 @@ impl Soak {
                 let size = self.rng.u32(1..12) * 4;
                 let mount =
                     format!("mount -t tmpfs -o size={size}k full $BRAID_CACHE_DIR && exec \"$@\"");
-                let before =
-                    format!("mkdir -p $BRAID_CACHE_DIR && exec unshare -rm sh -c '{mount}' sh");
+                let before = format!(
+                    "export XDG_RUNTIME_DIR=$HOME; mkdir -p $BRAID_CACHE_DIR && exec unshare -rm sh -c '{mount}' sh"
+                );
                 let build = self.start(0, case, &before);
                 self.check(0, case, build);
             }

@@ -39,8 +39,8 @@ fn rows_of(corpus: Corpus, file: &'static str) -> [Row; 3] {
 /// no entry but its own: only their number and their place matter.
 fn pad(cache: &Path, entries: usize) {
     let files = walkdir::WalkDir::new(cache).into_iter().map(|entry| entry.unwrap().into_path());
-    let mut manifests = files.filter(|path| path.extension() == Some("manifest".as_ref()));
-    let real = manifests.next().expect("the store keeps entries in manifests");
+    let mut packs = files.filter(|path| path.extension() == Some("pack".as_ref()));
+    let real = packs.next().expect("the store keeps small entries in packs");
     let store = real.ancestors().nth(2).unwrap();
     for number in 1..entries {
         let name = blake3::hash(&number.to_le_bytes()).to_hex();

@@ -11,8 +11,8 @@ use crate::cache::digest::Digest;
 use crate::cache::entry::Entry;
 use crate::cache::facts::{AbsentPaths, Answer, Facts, variable_digest};
 use crate::cache::files::file_type;
+use crate::cache::key;
 use crate::cache::outputs::{Body, Effect, Location, Output};
-use crate::cache::record::Record;
 use crate::model::Environment;
 use crate::model::job::Job;
 use crate::model::paths::{Relocation, as_path, bytes_of};
@@ -57,19 +57,24 @@ impl Cache {
     /// elsewhere.
     pub(super) fn accept_outputs(
         &self,
+        job: &Job,
         key: Digest,
         entry: &Entry,
         relocation: &Relocation,
     ) -> bool {
+        // Some paths are known to be copied into an output just as they are.
+        let is_free = |bytes: &[u8]| !relocation.roots().any(|root| bytes.contains_str(root));
         let fits = |output: &Output| match (&output.location, &output.effect) {
-            // Some paths are known to be copied into an output just as they are.
+            (_, Effect::File { body: Body::Unkept { paths, .. }, .. }) => {
+                is_free(paths) && !relocation.roots().any(|root| root.contains(&b'\n'))
+            }
             (Location::Declared(0), Effect::File { body, .. }) => (body.load(&self.store))
-                .is_ok_and(|(_, bytes)| !relocation.roots().any(|root| bytes.contains_str(root))),
+                .is_ok_and(|(_, it)| is_free(&it) && !self.options.rules.may_hide_folder(job, &it)),
             (location, _) => matches!(location, Location::Declared(_)),
         };
         let fit = relocation.is_empty() || entry.outputs.iter().all(fits);
-        if let Some(record) = fit.then(|| Record::new(key, entry)).flatten() {
-            let _ = self.store.prepend(key, &record, None);
+        if let Some(record) = fit.then(|| entry.record(key)).flatten() {
+            let _ = self.store.prepend(key::place(job, key), &record, None);
         }
         fit
     }

@@ -86,10 +86,12 @@ impl Cache {
         all.iter().filter(|other| other.key != key).find_map(|other| {
             let relocation = Relocation::new(&other.roots, &shared.roots);
             self.store.manifest(other.key).find_map(|record| {
-                let mut entry = record.decode::<Box<Entry>>()?;
+                let mut entry = Entry::read(&record)?;
                 self.files.learn(job, &entry.facts);
                 let why = match self.accept_inputs(job, &mut entry, &relocation, cx) {
-                    Ok(()) if self.accept_outputs(key, &entry, &relocation) => return Some(entry),
+                    Ok(()) if self.accept_outputs(job, key, &entry, &relocation) => {
+                        return Some(entry);
+                    }
                     Err(why) if why != adopt::BOUND => why,
                     _ => self.options.rules.tie_by_source(job, &shared.roots),
                 };

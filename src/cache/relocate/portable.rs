@@ -1,7 +1,6 @@
 //! An entry on its way between machines, where stamps mean nothing and only contents count.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::Write;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -11,10 +10,9 @@ use crate::cache::digest::Digest;
 use crate::cache::entry::Entry;
 use crate::cache::facts::{Contents, Facts};
 use crate::cache::files::{LARGE, stat};
-use crate::cache::outputs::{Body, Effect, Location, Output};
+use crate::cache::outputs::{Body, Effect, INLINE, Location, Output};
 use crate::cache::record::Record;
 use crate::cache::stat_cache::StatCache;
-use crate::cache::store::Kind;
 use crate::cache::{Cache, Hit, Miss, ToolRules};
 use crate::model::job::Job;
 use crate::model::paths::{Relocation, as_path};
@@ -91,6 +89,7 @@ impl Cache {
     /// Whether `outputs` are each of the job's declared outputs once, and otherwise only side files.
     pub(in crate::cache) fn may_write(&self, job: &Job, outputs: &[Output]) -> bool {
         let is_allowed = |output: &Output| match (&output.location, &output.effect) {
+            (_, Effect::File { body: Body::Unkept { .. }, .. }) => false,
             (Location::Declared(index), Effect::File { executable, .. }) => {
                 *index < job.outputs.len() && (!executable || job.cache.is_join)
             }
@@ -107,7 +106,7 @@ impl Cache {
 
     /// Puts a large output in the store, where entries find it by its digest.
     pub(crate) fn put_blob(&self, bytes: &[u8]) {
-        let _ = self.store.put(Kind::Blob, Digest::of(bytes), |file| file.write_all(bytes));
+        let _ = self.store.put_blob(bytes);
     }
 
     /// The result that was just stored for `miss`, unless another machine would have to refuse it.
@@ -118,6 +117,14 @@ impl Cache {
             let digest =
                 self.files.digest(&job.cwd.join(as_path(&file.path)), &file.stamp, true)?;
             file.contents = Contents::Hashed { digest, pinned: false };
+        }
+        // A small output travels in its entry, which saves a round trip.
+        for output in &mut entry.outputs {
+            if let Effect::File { body: body @ Body::Blob { size: ..=INLINE, .. }, .. } =
+                &mut output.effect
+            {
+                *body = Body::Inline(body.load(&self.store).ok()?.1.into());
+            }
         }
         let roots = keys.shared.as_ref()?.roots.clone();
         self.may_write(job, &entry.outputs).then_some(PortableEntry { roots, entry })
@@ -182,14 +189,14 @@ impl Cache {
     }
 
     /// Turns a vetted entry, whose large outputs have been put in the store, into a hit.
-    pub(crate) fn import(&self, miss: &Miss, portable: PortableEntry) -> Option<Hit> {
+    pub(crate) fn import(&self, job: &Job, miss: &Miss, portable: PortableEntry) -> Option<Hit> {
         let (keys, relocation) = (miss.keys.clone().ok()?, relocation(miss, &portable)?);
         let is_stored = |body: &Body| match body {
-            Body::Blob { digest, .. } => self.store.open(Kind::Blob, *digest).is_ok(),
-            Body::Inline(_) => true,
+            Body::Blob { digest, .. } => self.store.has_blob(*digest),
+            _ => true,
         };
         let whole = portable.blobs().all(is_stored)
-            && self.accept_outputs(keys.key.digest, &portable.entry, &relocation);
+            && self.accept_outputs(job, keys.key.digest, &portable.entry, &relocation);
         whole.then(|| self.note_checkout(keys.key.digest, keys.shared.as_ref()))?;
         Some(Hit { keys, entry: portable.entry, stats: StatCache::new() })
     }

@@ -238,10 +238,13 @@ pub(super) const TABLE: &[Group] = &[
     (&[Gcc], Known, Precompiled, "-fmodules-ts -fmodules -fmodule-mapper=*"),
 
     // The system's assembler.
+    (&[Assembler], Pathless, Search, "-I~"),
+    (&[Assembler], Pathless, DEBUG_MAP, "--debug-prefix-map_"),
+    (&[Assembler], Pathless, Code, "
+        --32 --64 --x32 -EL -EB -W --noexecstack --fatal-warnings --gdwarf2 --gdwarf-# -march=* -mabi=*"),
     (&[Assembler], SelfContained, Code, "
-        --32 --64 --x32 -EL -EB -W --noexecstack --fatal-warnings --gdwarf2 --gdwarf-# -g -I~
-        --debug-prefix-map_ --compress-debug-sections --compress-debug-sections=*
-        --nocompress-debug-sections -march=* -mcpu=* -mabi=* -mfpu=* -mfloat-abi=* -meabi=# -mthumb
+        -g --compress-debug-sections --compress-debug-sections=*
+        --nocompress-debug-sections -mcpu=* -mfpu=* -mfloat-abi=* -meabi=# -mthumb
         -mbranches-within-32B-boundaries -mrelax-relocations=* -msse2avx -mbig-obj --defsym_ --defsym=*
         -a32 -a64 --no-warn --execstack --traditional-format --gsframe -fpic -fno-pic"),
 

@@ -33,6 +33,10 @@ pub(super) fn confirm(
     read: &[&[u8]],
     cx: &Launcher,
 ) -> Option<Vec<Vec<u8>>> {
+    // An assembler has no preprocessor to show by what name it came to read a file.
+    if flags.job.tool == Tool::Assembler {
+        return (!read.iter().any(|path| relocation.has_moved(path))).then(Vec::new);
+    }
     let moved: Vec<_> =
         roots::paths(flags).filter(|span| relocation.has_moved(span.path)).collect();
     let shapes_text =

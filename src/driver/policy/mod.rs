@@ -90,6 +90,8 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
         merges_copies: job.tool == Tool::Gcc,
         is_join: job.phase.is_join(),
         is_output_opaque: matches!(job.phase, Phase::Backend | Phase::Assemble),
+        is_output_bulky: job.tool == Tool::Gcc && job.phase == Phase::Backend,
+        answers_by_failing: false,
         sharing: match job.phase {
             _ if job.tool.is_driver() => Sharing::Local,
             _ if is_first && is_compiler && makes_code => Sharing::Execution,
@@ -198,6 +200,12 @@ impl ToolRules for CompilerRules {
         Module::read(bitcode).map(|module| module.digest())
     }
 
+    fn is_feature_test(&self, job: &Job, origin: &Path) -> bool {
+        let marks = ["conftest", "CMakeScratch", "CMakeTmp", "/CompilerId", "meson-private"];
+        let paths = job.output_paths().chain([job.cwd.join(origin)]);
+        paths.into_iter().any(|path| marks.iter().any(|mark| bytes_of(&path).contains_str(mark)))
+    }
+
     fn display_variables(&self) -> &'static [&'static str] {
         &[
             "TERM",
@@ -246,6 +254,10 @@ impl ToolRules for CompilerRules {
 
     fn reads_through(&self, job: &Job, root: &dyn Fn(&Path) -> bool) -> bool {
         roots::paths(&Flags::of(job)).any(|it| it.is_read() && root(as_path(it.path)))
+    }
+
+    fn may_hide_folder(&self, job: &Job, output: &[u8]) -> bool {
+        roots::may_hide_folder(&Flags::of(job), output)
     }
 
     fn moved(&self, job: &Job, relocation: &Relocation) -> Job {

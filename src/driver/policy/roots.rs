@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
+use object::{CompressionFormat, Object, ObjectSection};
 
 use super::is_plain_target;
 use crate::driver::flags::{Flags, Role, Trust};
@@ -73,15 +74,33 @@ pub(super) enum Tie {
 
 /// Whether the job takes a source to code in a file, for a target that adds no paths of its own.
 pub(super) fn is_plain_compile(job: &Job) -> bool {
-    matches!(job.tool, Tool::Clang | Tool::Gcc)
-        && matches!(job.phase, Phase::Backend | Phase::Assemble)
+    matches!(job.tool, Tool::Clang | Tool::Gcc) && writes_plain_code(job)
+}
+
+fn writes_plain_code(job: &Job) -> bool {
+    matches!(job.phase, Phase::Backend | Phase::Assemble)
         && is_plain_target(&job.triple)
         && job.args.windows(2).any(|pair| pair == [Word::Text("-o".into()), Word::Output(0)])
 }
 
+/// An assembler puts its folder in debug information, which its input alone can ask for, and which
+/// it may compress unasked.
+pub(super) fn may_hide_folder(flags: &Flags, output: &[u8]) -> bool {
+    let is_plain = |section: object::Section| {
+        section.compressed_file_range().is_ok_and(|it| it.format == CompressionFormat::None)
+    };
+    flags.job.tool == Tool::Assembler
+        && !object::File::parse(output).is_ok_and(|file| file.sections().all(is_plain))
+        && !is_mapped(bytes_of(&*flags.job.cwd), flags, |role| matches!(role, Role::Map { .. }))
+}
+
 /// The roots of a job that may differ between two runs with the same result, in a fixed order.
 pub(super) fn movable(flags: &Flags) -> Vec<BString> {
-    if !is_plain_compile(flags.job) || flags.trust < Trust::Pathless {
+    let job = flags.job;
+    let ends_compile = job.tool == Tool::Assembler
+        && job.inputs.iter().all(File::is_temp)
+        && writes_plain_code(job);
+    if !(is_plain_compile(job) || ends_compile) || flags.trust < Trust::Pathless {
         return Vec::new();
     }
     all(flags).into_iter().filter(|(_, tie)| tie.is_none()).map(|(root, _)| root).collect()

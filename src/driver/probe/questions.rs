@@ -80,7 +80,7 @@ impl Prober<'_> {
 
     /// How many values `option` takes, which the driver says when they are missing.
     pub(crate) fn arity(&self, driver: &Job, option: &OsStr) -> usize {
-        let Some(done) = self.dry_run(driver, [option].into_iter()) else { return 0 };
+        let Some(done) = self.dry_run(driver, [option].into_iter(), true) else { return 0 };
         if driver.tool == Tool::GccDriver {
             return usize::from(done.code() != Some(0));
         }
@@ -97,13 +97,13 @@ impl Prober<'_> {
             word.starts_with(b"-f") && word.contains_str("diagnostics")
         };
         let words = driver.texts().filter(about_looks).chain([OsStr::new("-Xlinker")]);
-        let text = self.dry_run(driver, words)?.printed.stderr;
+        let text = self.dry_run(driver, words, false)?.printed.stderr;
         let line = text.lines_with_terminator().find(|line| line.contains_str(PROVOKED))?;
         Some(line.replace(PROVOKED, message))
     }
 
     fn listing<'a>(&self, driver: &Job, words: impl Iterator<Item = &'a OsStr>) -> Option<Listing> {
-        let done = self.dry_run(driver, words)?;
+        let done = self.dry_run(driver, words, false)?;
         let listing = Listing::parse(&done.printed.stderr, &driver.called, done.code()? == 0)?;
         Some(Listing { variables: done.variables, ..listing })
     }
@@ -113,6 +113,7 @@ impl Prober<'_> {
         &self,
         driver: &Job,
         words: impl Iterator<Item = &'a OsStr>,
+        answers_by_failing: bool,
     ) -> Option<JobResult> {
         let _span = tracing::debug_span!("probe").entered();
         let words = std::iter::once(OsStr::new("-###")).chain(words);
@@ -125,6 +126,7 @@ impl Prober<'_> {
             ..Job::new(*phase, triple.clone(), *tool, program.clone(), cwd.clone())
         };
         policy::assign(&mut probe, &self.0.launcher.invocation);
+        probe.cache.answers_by_failing = answers_by_failing;
         let mut done = self.0.perform(&probe);
         // A fresh answer then names its temporaries as a stored one does.
         if let Some(folder) = self.0.launcher.scratch.existing() {

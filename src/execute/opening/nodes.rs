@@ -92,6 +92,7 @@ impl Build<'_> {
         };
         let edits = || cache.edits_by_hand(&node.spec.job);
         match self.groups.route(candidate, edits, self.executor.launcher.slots()) {
+            Route::Try(..) | Route::Wait(_) if !cache.keeps_images() => Route::Plain(None),
             // One that has had its turn may be what the other waits for.
             Route::Try(choice, _)
                 if !node.is_plain

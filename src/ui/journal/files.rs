@@ -25,7 +25,10 @@ pub(in crate::ui) struct Journal {
 impl Journal {
     /// It lies in the cache folder, if there is one.
     pub fn new(settings: &Settings) -> Option<Self> {
-        let dir = settings.cache_dir.as_ref()?.join(FOLDER);
+        // It is private, so each user of a shared cache has one.
+        let user =
+            settings.cache_shared.then(|| format!("-{}", rustix::process::geteuid().as_raw()));
+        let dir = settings.cache_dir.as_ref()?.join(FOLDER.to_owned() + &user.unwrap_or_default());
         Some(Self { dir, budget: (settings.cache_size / 16).clamp(1 << 20, 64 << 20) })
     }
 

@@ -185,7 +185,13 @@ fn a_huge_object_is_stored_once_and_restored() {
     let sandbox = crate::support::Sandbox::new(&[("a.c", "char huge[33 << 20] = {1};\n")]);
     for line in ["clang-19 -c a.c", "clang-19 -DOTHER -c a.c"] {
         sandbox.same(line).assert_all("ran");
+        std::fs::remove_file(sandbox.path("a.o")).unwrap();
         sandbox.same(line).assert_all("cached");
     }
-    sandbox.sh("test $(find \"$BRAID_CACHE_DIR\" -size +1M | wc -l) = 1").assert_success();
+    sandbox.sh("test $(find \"$BRAID_CACHE_DIR\" -name '*.zst' | wc -l) = 1").assert_success();
+    // A link's output is stored as it is.
+    for outcome in ["ran", "cached"] {
+        sandbox.same("clang-19 -shared a.o -o a.so").assert_all(outcome);
+        std::fs::remove_file(sandbox.path("a.so")).unwrap();
+    }
 }

@@ -1,10 +1,14 @@
 //! The cache through the real binary, with observation and without.
 
+mod counting;
 mod damage;
 mod hits;
 mod mid_build;
+mod permissions;
 mod random_edits;
+mod rare_hits;
 mod reasons;
+mod size;
 mod stale_libraries;
 mod stale_outputs;
 mod stale_sources;

@@ -70,7 +70,7 @@ fn the_journal_comes_and_goes_with_the_cache() {
     sandbox.braid("--no-cache clang-19 -c a.c").assert_all("ran");
     nothing_is_noted();
     sandbox.braid("clang-19 -c a.c").assert_all("ran");
-    assert!(!output(&sandbox, "braid cache stats").contains("journal          0 B"));
+    assert!(!output(&sandbox, "braid cache stats").contains("journal            0 B"));
     output(&sandbox, "cd ../cache/braid-journal-* && touch mine.journal && braid cache clear");
     assert_eq!(output(&sandbox, "ls ../cache/braid-journal-*"), "mine.journal\n");
     nothing_is_noted();
