@@ -18,6 +18,8 @@ pub(in crate::execute) struct Candidate {
     pub(super) recent: Vec<usize>,
     /// Whether only its source has changed since it last ran.
     pub(super) is_edited: bool,
+    /// Whether it is to have an image even where that does not pay.
+    pub(super) is_forced: bool,
     /// The longest of its openings that has a trusted image.
     pub(super) usable: Option<Digest>,
     /// The longer ones that are not to have any.
@@ -55,7 +57,8 @@ impl Candidate {
         };
         let Some(mut openings) = rules.openings(job, &source.text, cx)? else { return Ok(None) };
         HOST.as_ref().ok_or("no compiler can be paused on this system")?;
-        if settings.rewrite == Rewriting::Always {
+        let is_forced = settings.rewrite == Rewriting::Always;
+        if is_forced {
             (openings.least_sources, openings.least_edits, openings.least_headers) = (2, 0, 0);
         }
         if is_edited == Some(true) {
@@ -73,6 +76,7 @@ impl Candidate {
             size: source.stamp.size,
             recent: recent.unwrap_or_default(),
             is_edited: is_edited == Some(true),
+            is_forced,
             usable: None,
             declined: Vec::new(),
             openings,

@@ -131,30 +131,29 @@ impl Groups {
             let first = openings.shared.first().filter(|name| declined(name).is_none());
             return first.map_or(Route::Plain(None), trial);
         }
-        let waiting = |name| self.groups.get(name).map_or(0, |group| group.waiting);
-        // Jobs that can all run at once have nothing to gain from waiting for a trial.
-        let most = openings.shared.first().map_or(0, waiting);
-        let at_once = if most > 1 && openings.least_headers > 0 { slots() } else { 0 };
-        let counts = openings.shared.iter().zip(&candidate.recent).map(|(name, recent)| {
-            match (waiting(name), *recent) {
-                (waiting, _) if waiting > at_once.max(1) => waiting,
-                // Nothing says that more will come, so it takes one more than in a batch.
-                (waiting, recent) if waiting <= 1 && openings.least_headers > 0 => recent - 1,
-                (waiting, recent) => {
-                    if waiting <= 1 {
-                        recent
-                    } else {
-                        0
-                    }
-                }
-            }
-        });
         let small = openings.shared.iter().rposition(|name| declined(name).is_some());
         let skipped = small.map_or(0, |last| last + 1);
-        match longest_common(&Vec::from_iter(counts.skip(skipped)), openings.least_sources) {
+        let counts = self.beneficiaries(candidate, slots);
+        match longest_common(counts.get(skipped..).unwrap_or_default(), openings.least_sources) {
             Some(at) => trial(&openings.shared[skipped + at]),
             None => Route::Plain(None),
         }
+    }
+
+    /// For each shared opening of a candidate, how many sources an image of it can count on.
+    fn beneficiaries(&self, candidate: &Candidate, slots: impl FnOnce() -> usize) -> Vec<usize> {
+        let slots = std::cell::LazyCell::new(slots);
+        let count = |(name, recent): (&Digest, &usize)| {
+            match self.groups.get(name).map_or(0, |group| group.waiting) {
+                waiting if candidate.is_forced => waiting.max(*recent),
+                // Nothing says that more will come, so it takes one more than in a batch.
+                0 | 1 => recent - 1,
+                // Jobs that can all run at once have nothing to gain from waiting for a trial.
+                waiting if waiting <= *slots => 0,
+                waiting => waiting,
+            }
+        };
+        candidate.openings.shared.iter().zip(&candidate.recent).map(count).collect()
     }
 }
 

@@ -17,6 +17,7 @@ const LONGEST_FOLDER: u64 = 4096;
 
 /// What a source is to clang: its name without the folder, its depfile's path and its checksum.
 pub(super) type Texts<'a> = [&'a [u8]; 3];
+const CHECKSUM: usize = 2;
 
 /// Writable memory, as regions after their addresses.
 pub(super) struct Memory(Vec<(u64, Vec<u8>)>);
@@ -159,7 +160,7 @@ impl Places {
         patches.extend(self.positions.iter().map(|at| word(at, image.source + read as u64)));
         for (index, (copies, text)) in self.copies.iter().zip(texts).enumerate() {
             // A checksum fills its place, and what follows is not its own.
-            let ended = if index == 2 { text.to_vec() } else { [text, b"\0"].concat() };
+            let ended = if index == CHECKSUM { text.to_vec() } else { [text, b"\0"].concat() };
             patches.extend(copies.addresses.iter().map(|at| (*at, ended.clone())));
             let length = |it: &Length| word(&it.address, it.folder + text.len() as u64);
             patches.extend(copies.lengths.iter().map(length));
