@@ -1,9 +1,12 @@
 //! Bytes that are stored under their digest, compressed unless that would hold up a build.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::thread;
+
+use zstd::zstd_safe::{DCtx, get_frame_content_size};
 
 use super::digest::Digest;
 use super::files::read_sized;
@@ -16,6 +19,18 @@ const LARGE: u64 = 8 << 20;
 
 fn damaged<T>(_: T) -> io::Error {
     io::ErrorKind::InvalidData.into()
+}
+
+/// What a whole Zstandard `frame` holds, unless that is over `limit` bytes.
+pub(super) fn decompress(frame: &[u8], dictionary: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+    // Setting one up takes longer than decompressing a record.
+    thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::default());
+    let size = get_frame_content_size(frame).map_err(damaged)?.unwrap_or(limit);
+    let mut plain = Vec::with_capacity(size.min(limit) as usize);
+    CONTEXT
+        .with_borrow_mut(|it| it.decompress_using_dict(&mut plain, frame, dictionary))
+        .map_err(damaged)?;
+    Ok(plain)
 }
 
 impl Store {
@@ -74,9 +89,9 @@ impl Store {
     pub(super) fn load_blob(&self, digest: Digest, limit: u64) -> io::Result<Vec<u8>> {
         let mut stored = Vec::new();
         let read = match self.open((Kind::Compressed, digest)) {
-            Ok(mut frame) => frame
-                .read_to_end(&mut stored)
-                .and_then(|_| zstd::bulk::decompress(&stored, limit as usize)),
+            Ok(mut frame) => {
+                frame.read_to_end(&mut stored).and_then(|_| decompress(&stored, &[], limit))
+            }
             Err(_) => {
                 let file = self.open_file((Kind::Blob, digest)).map_err(damaged)?;
                 read_sized(&file, file.metadata()?.len().min(limit))

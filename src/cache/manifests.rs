@@ -3,13 +3,14 @@
 //! The records of one tool are much alike, since they list the same system headers and flags. So
 //! each is compressed against its *family's* dictionary, which is an earlier record, kept as a blob.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Cursor, Read, Write};
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use zstd::zstd_safe::find_frame_compressed_size;
 
-use super::blobs::LEVELS;
+use super::blobs::{LEVELS, decompress};
 use super::digest::Digest;
 use super::record::Record;
 use super::store::{Kind, Name, Store};
@@ -18,6 +19,8 @@ use super::store::{Kind, Name, Store};
 const MAGIC: &[u8] = b"BRZ\x01";
 const MAX_ENTRIES: usize = 16;
 const MAX_MANIFEST: usize = 4 << 20;
+/// Above what the records of one value can come to.
+const LARGEST_VALUE: u64 = 256 << 20;
 const MAX_DICTIONARY: usize = 256 << 10;
 /// A record that takes less room than this is left as it is.
 const TINY: usize = 300;
@@ -28,8 +31,6 @@ fn compress(records: &[&Record], dictionary: &[u8]) -> io::Result<Vec<u8>> {
     encoder.set_pledged_src_size(Some(size))?;
     for record in records {
         encoder.write_all(record.as_bytes())?;
-        // A reader then decompresses only the records that it needs.
-        encoder.flush()?;
     }
     encoder.finish()
 }
@@ -53,7 +54,11 @@ impl Store {
         value.consume(MAGIC.len());
         value.read_exact(&mut digest.0)?;
         let dictionary = self.dictionary(digest).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Box::new(zstd::Decoder::with_dictionary(value, &dictionary)?))
+        let mut frame = Vec::new();
+        value.read_to_end(&mut frame)?;
+        // A note may be followed by the remains of a longer one.
+        let length = find_frame_compressed_size(&frame).map_err(|_| io::ErrorKind::InvalidData)?;
+        Ok(Box::new(Cursor::new(decompress(&frame[..length], &dictionary, LARGEST_VALUE)?)))
     }
 
     fn records(&self, name: Name) -> impl Iterator<Item = Record> + use<> {
@@ -91,7 +96,7 @@ impl Store {
         self.put(name, &[MAGIC, &digest.0, &frame].concat())
     }
 
-    /// The records under a key, newest first. Each is read only when it is asked for.
+    /// The records under a key, newest first.
     pub fn manifest(&self, key: Digest) -> impl Iterator<Item = Record> {
         self.records((Kind::Manifest, key))
     }
