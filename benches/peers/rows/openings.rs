@@ -43,10 +43,11 @@ fn edits(project: Project, env: &'static [(&str, &str)]) -> impl Fn(usize) -> Ve
     }
 }
 
-fn cold(project: Project, ours: Driver, theirs: Driver) -> impl Fn(usize) -> Vec<Line> {
+fn cold(project: Project, ours: Contender, theirs: Driver) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let site = Site::new(project.clone());
-        let mut race = Race::new(&site, [Braid.by(ours), Launcher::None.by(theirs)]);
+        let mut race = Race::new(&site, [ours.clone(), Launcher::None.by(theirs)]);
+        race.agree = if ours.env.is_empty() { Agree::Bytes } else { Agree::Names };
         vec![race.cold_expecting(runs, Expect::Resumed).compare()]
     }
 }
@@ -99,9 +100,13 @@ pub fn rows() -> Vec<Row> {
             Row::new(name("edit"), work(ten) + option, 3, edits(project(LevelDb), env)),
             Row::new(
                 name("libuv"),
-                work("libuv's tests by `braid-ninja`, empty cache"),
+                work("libuv's tests by `braid-ninja`, empty cache") + option,
                 3,
-                cold(project(Libuv), Driver::BraidNinja, Driver::Ninja),
+                cold(
+                    project(Libuv),
+                    Contender { env, ..Braid.by(Driver::BraidNinja) },
+                    Driver::Ninja,
+                ),
             ),
             Row::new(name("moved"), work(shared), 1, moved(project(LevelDb))),
         ]);
@@ -112,13 +117,13 @@ pub fn rows() -> Vec<Row> {
             "openings/make",
             work("libuv's tests by make, as launcher"),
             3,
-            cold(Libuv.with(FLAGS), Driver::Make, Driver::Make),
+            cold(Libuv.with(FLAGS), Braid.by(Driver::Make), Driver::Make),
         ),
         Row::new(
             "openings/googletest",
             work("GoogleTest's tests by `braid-ninja`"),
             1,
-            cold(GoogleTests.with(FLAGS), Driver::BraidNinja, Driver::Ninja),
+            cold(GoogleTests.with(FLAGS), Braid.by(Driver::BraidNinja), Driver::Ninja),
         ),
         Row::new(
             "openings/unshared-lua",

@@ -104,7 +104,10 @@ impl OpeningRules for CompilerOpenings {
         let Some(&(own, _)) = own.first() else { return Ok(None) };
         let is_gcc = job.tool == Tool::Gcc;
         match is_gcc {
-            true => precompiled::admit(&flags, self.may_differ)?,
+            true if !self.may_differ => {
+                return Err("gcc saves openings only with --share-headers".into());
+            }
+            true => precompiled::admit(&flags)?,
             false => paused::admit(&flags, source, &cx.invocation.env)?,
         }
         if !super::has_plain_outputs(&flags) {
@@ -143,7 +146,7 @@ impl OpeningRules for CompilerOpenings {
         let flags = Flags::of(job);
         let opening = find(&flags, source, name)?;
         if job.tool == Tool::Gcc {
-            return precompiled::resume(&flags, (source, &opening), image, self.may_differ, cx);
+            return precompiled::resume(&flags, (source, &opening), image, cx);
         }
         paused::admit(&flags, source, &cx.invocation.env)?;
         paused::resume(&flags, (source, &opening), image, cx)

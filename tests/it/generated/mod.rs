@@ -22,9 +22,8 @@ enum Shortcut {
     Cutoff,
 }
 
-const OF_ALL: &[Shortcut] =
-    &[Shortcut::WarmCompiler, Shortcut::Hit, Shortcut::OtherCheckout, Shortcut::SavedOpening];
-const OF_CLANG: &[Shortcut] = &[Shortcut::Split, Shortcut::Cutoff];
+const OF_ALL: &[Shortcut] = &[Shortcut::WarmCompiler, Shortcut::Hit, Shortcut::OtherCheckout];
+const OF_CLANG: &[Shortcut] = &[Shortcut::SavedOpening, Shortcut::Split, Shortcut::Cutoff];
 
 fn has(run: &Run, action: &str, outcome: &str) -> bool {
     run.report.jobs.iter().any(|job| job.action == action && job.outcome == outcome)

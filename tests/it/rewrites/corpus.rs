@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{count, eager, targets};
-use crate::support::{CLANGS, COMPILERS, Sandbox};
+use crate::support::{CLANGS, Sandbox};
 
 struct Corpus {
     name: &'static str,
@@ -118,7 +118,7 @@ impl Corpus {
 
 #[test]
 fn the_openings_of_a_slice_are_identical() {
-    for compiler in COMPILERS {
+    for compiler in CLANGS {
         LUA.compare_openings(compiler, "lzio.c lmem.c");
         LIBUV.compare_openings(compiler, "test/test-idle.c test/test-hrtime.c");
     }
@@ -128,8 +128,7 @@ fn the_openings_of_a_slice_are_identical() {
 #[ignore = "slow"]
 fn the_openings_of_the_whole_corpus_are_identical() {
     for corpus in [LUA, LIBUV, ZSTD, LEVELDB, GOOGLETEST] {
-        let compilers = if corpus.flags.contains("c++") { &CLANGS[..] } else { &COMPILERS };
-        for compiler in compilers {
+        for compiler in CLANGS {
             corpus.compare_openings(compiler, &format!("$({})", corpus.sources));
         }
     }

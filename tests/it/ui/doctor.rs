@@ -56,12 +56,11 @@ fn bash_completes_commands_and_options() {
 fn it_says_whether_saved_openings_work() {
     let mut sandbox = project();
     sandbox.unset("BRAID_WARM");
-    for compiler in ["clang-19", "gcc-12"] {
-        assert_has(
-            &output(&sandbox, &format!("braid doctor {compiler}")),
-            &["saved openings    on"],
-        );
+    for line in ["braid doctor clang-19", "BRAID_SHARE_HEADERS=1 braid doctor gcc-12"] {
+        assert_has(&output(&sandbox, line), &["saved openings    on"]);
     }
+    let text = output(&sandbox, "braid doctor gcc-12");
+    assert_has(&text, &["saved openings    off: gcc saves openings only with --share-headers"]);
     let text = output(&sandbox, "BRAID_OBSERVE=0 braid doctor clang-19");
     assert_has(&text, &["saved openings    off: it needs the cache and observed inputs"]);
 }

@@ -1,5 +1,6 @@
 //! gcc's own precompiled header as the image of an opening. It is a copy of the part of gcc's memory
 //! that is garbage-collected, so the work here is to refuse whatever depends on the other part.
+//! No list of what is allowed can do that, which is why this route needs `--share-headers`.
 //!
 //! Both runs take the job's own words, and read a substitute under the source's name: first the
 //! opening, and then an `#include` of the image with the rest of the source on its own lines.
@@ -73,8 +74,17 @@ fn has_debug_info(flags: &Flags) -> bool {
     last.is_some_and(|flag| flag.value != b"0")
 }
 
+fn is_c23(flags: &Flags) -> bool {
+    let is_older =
+        |it: &[u8]| ["89", "90", "99", "11", "17", "18"].iter().any(|year| it.ends_with_str(year));
+    match flags.value("-std=") {
+        Some(standard) => release(flags) >= Some(14) && !is_older(standard),
+        None => release(flags) >= Some(15) && !flags.has("-ansi"),
+    }
+}
+
 /// Whether gcc is known to give the same bytes from an image under these flags.
-pub(super) fn admit(flags: &Flags, may_differ: bool) -> Result<(), String> {
+pub(super) fn admit(flags: &Flags) -> Result<(), String> {
     if let Some(word) = flags.first_below(Trust::Splittable) {
         return Err(format!("{} is not known to be safe", word.display()));
     }
@@ -88,9 +98,8 @@ pub(super) fn admit(flags: &Flags, may_differ: bool) -> Result<(), String> {
         Err("this release or target of gcc has not been tested".into())
     } else if !is_cxx(flags) && !flags.job.program.ends_with("cc1") {
         Err("gcc's images are only for C and C++".into())
-    } else if is_cxx(flags) && !may_differ {
-        // Its declarations get other numbers, and what can show that is found only by searching.
-        Err("g++ saves openings only with --share-headers".into())
+    } else if !is_cxx(flags) && optimises && is_c23(flags) {
+        Err("gcc would forget which of a header's structures C23 lets a source define again".into())
     } else if is_cxx(flags) && optimises && has_debug_info(flags) {
         Err(resume::TRACKS_VARIABLES.into())
     } else {

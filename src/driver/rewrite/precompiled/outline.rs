@@ -11,6 +11,7 @@ use super::pragmas::Pragmas;
 use crate::driver::flags::Flags;
 use crate::driver::text::directives::{self, Include, directive, split_word};
 use crate::driver::text::markers::marked_file;
+use crate::driver::text::source::words;
 
 /// With these the preprocessor keeps each directive, and leaves the source's name unexpanded.
 pub(super) const FLAGS: [&str; 5] = ["-E", "-dI", "-dD", "-w", "-D__BASE_FILE__=__BASE_FILE__"];
@@ -45,6 +46,16 @@ impl<'a> Predefined<'a> {
             (false, false) => self.removed.extend(self.names.get(name)),
         }
     }
+}
+
+/// The word by which a `line` of code may reserve a register or change an option for the whole source.
+fn sets_global_state(line: &[u8]) -> Option<&'static str> {
+    let has = |word: &str| words(line).any(|it| it.trim_with(|c| c == '_') == word.as_bytes());
+    let found =
+        ["register", "optimize", "strub"].into_iter().filter(|word| line.contains_str(word));
+    found
+        .into_iter()
+        .find(|word| has(word) && has(if *word == "register" { "asm" } else { "attribute" }))
 }
 
 impl Outline {
@@ -86,6 +97,8 @@ impl Outline {
                 }
             } else if line.contains_str("__BASE_FILE__") {
                 return Err("a header asks for the source's name".into());
+            } else if let Some(word) = sets_global_state(line) {
+                return Err(format!("what a header does with `{word}` is not saved"));
             }
             if pragmas.is_quiet() && !this.quiet_files.contains(&shown) {
                 this.quiet_files.insert(shown.clone());

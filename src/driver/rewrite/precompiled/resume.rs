@@ -24,12 +24,11 @@ use crate::process::Launcher;
 pub(super) const TRACKS_VARIABLES: &str =
     "g++ would write other debug information for optimised code";
 
-/// Compiles `source`, which starts with `opening`. Unless it `may_differ`, it must do so in silence.
+/// Compiles `source`, which starts with `opening`.
 pub(in crate::driver::rewrite) fn resume(
     flags: &Flags,
     (source, opening): (&[u8], &Opening),
     (image, details): (&fs::File, &[u8]),
-    may_differ: bool,
     cx: &Launcher,
 ) -> Result<Resumed, String> {
     let details: Details = postcard::from_bytes(details).map_err(|error| error.to_string())?;
@@ -66,9 +65,6 @@ pub(in crate::driver::rewrite) fn resume(
     let texts: Vec<Text> = [Ok(own)].into_iter().chain(others).collect::<Result<_, _>>()?;
     let (status, printed) = (run.finished.status, &run.finished.printed);
     let said = [&printed.stdout[..], &printed.stderr].concat();
-    if !may_differ && !said.is_empty() {
-        return Err("gcc's messages are taken only from a plain compile".into());
-    }
     messages::check((status, &said), (&details, opening), &texts, is_cxx(flags))?;
     if !said.is_empty() {
         needs_code()?;

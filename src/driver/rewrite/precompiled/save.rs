@@ -6,6 +6,7 @@ use super::outline::{self, Outline};
 use super::{Details, Run, Temporaries, args_with, release, source_name};
 use crate::driver::flags::Flags;
 use crate::driver::rewrite::opening::temporary;
+use crate::driver::text::directives::directive;
 use crate::driver::text::opening::Opening;
 use crate::execute::Saved;
 use crate::model::job::Word;
@@ -16,6 +17,11 @@ pub(in crate::driver::rewrite) fn save(
     opening: &Opening,
     cx: &Launcher,
 ) -> Result<Saved, String> {
+    let renumbers =
+        |(name, _): (&[u8], _)| name == b"line" || name.first().is_some_and(u8::is_ascii_digit);
+    if opening.text.lines().filter_map(directive).any(renumbers) {
+        return Err("its #line would not reach the rest of the source".into());
+    }
     // This takes a small part of the time of saving, so an unfit opening costs little.
     let preprocessed = Run::of(flags, args_with(flags, &outline::FLAGS), &opening.text, cx)?;
     if !preprocessed.finished.status.success() {

@@ -8,7 +8,7 @@ const FUNCTION: &str = "int twice(int n) { int sum = n; sum += n; return sum; }"
 fn the_standard_headers_get_through() {
     let header = "#include <assert.h>\n#include <math.h>\n#include <pthread.h>\n#include <stdio.h>";
     let rest = "void show(double x) { assert(x); printf(\"%f\", sqrt(x)); }\n#include <stdlib.h>";
-    Case { header, rest, flags: "-O2 -D_FORTIFY_SOURCE=2", ..C }.assert_resumed();
+    Case { header, rest, flags: "-O2 -std=gnu17 -D_FORTIFY_SOURCE=2", ..C }.assert_resumed();
     let header = "#include <functional>\n#include <iostream>\n#include <map>\n#include <memory>";
     let rest = "#include <vector>\nvoid show(std::map<int, int> &all, void (*next)()) { std::cout << all[1]; next(); }";
     Case { header, rest, ways: &[Way::Shared], ..CXX }.assert_resumed();
@@ -17,8 +17,9 @@ fn the_standard_headers_get_through() {
 #[test]
 fn flags_for_code_and_debug_information_give_the_same_bytes() {
     let case = Case { header: "static inline int one(void) { return 1; }", rest: FUNCTION, ..BOTH };
+    Case { flags: "-g0 -O2 -std=gnu17", languages: &["c"], ..case }.assert_resumed();
+    Case { flags: "-g0 -O2", languages: &["cc"], ways: &[Way::Shared], ..case }.assert_resumed();
     for flags in [
-        "-g0 -O2",
         "-gdwarf-4 -gno-record-gcc-switches -gno-column-info -ffile-prefix-map=$PWD=/src",
         "-fPIC -fvisibility=hidden -ffunction-sections -fstack-protector-strong -pipe",
     ] {
@@ -88,7 +89,7 @@ fn a_headers_own_definitions_keep_their_order_and_numbers() {
         extern void begin(void) __attribute__((alias("start")));"##;
     let rest = r##"__asm__("# second"); int *other = (int[]){2};
         int again(void) { static int last; return last++ + next() + *__func__; }"##;
-    for flags in ["-O0", "-O2"] {
+    for flags in ["-O0", "-O2 -std=gnu17"] {
         Case { header, rest, flags, ..C }.assert_resumed();
         Case { header, rest: "#if 0\n#endif", flags, ..C }.assert_resumed();
     }

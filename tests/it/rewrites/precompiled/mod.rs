@@ -50,7 +50,6 @@ const CXX: Case = Case { languages: &["cc"], ..BOTH };
 
 impl Case<'_> {
     /// Gets the opening saved, and then compares a compile of the source with the bare compiler's.
-    /// C++ and messages need `--share-headers`.
     fn run(&self, compiler: &str, language: &str, way: Way) -> Run {
         let mut sandbox: Sandbox = eager(self.files);
         sandbox.set("BRAID_SHARE_HEADERS", "1");
@@ -102,17 +101,30 @@ impl Case<'_> {
 }
 
 #[test]
-fn by_default_only_silent_c_comes_from_an_image() {
+fn by_default_gcc_saves_nothing() {
     let sandbox = eager(&[("opening.h", "extern int declared;\n")]);
-    let edit = |name: &str, rest: &str| {
-        sandbox.write(name, format!("{OPENING}{rest}\n"));
-        sandbox.same(&format!("gcc-12 -g -Wall -c {name}")).report.jobs.remove(0)
-    };
-    let [c, cxx] =
-        ["a.c", "a.cc"].map(|name| ["int a;", "int b;", "int c;"].map(|it| edit(name, it)));
-    assert!(c[2].resumed, "{c:?}");
-    assert!(cxx[2].not_resumed.as_ref().unwrap().contains("--share-headers"), "{cxx:?}");
-    assert!(
-        edit("a.c", "static int d;").not_resumed.unwrap().contains("only from a plain compile")
-    );
+    for rest in ["int a;", "int b;", "int c;"] {
+        sandbox.write("a.c", format!("{OPENING}{rest}\n"));
+        let report = sandbox.same("gcc-12 -c a.c").report;
+        assert!(report.saves.is_empty(), "{report:?}");
+        assert!(report.jobs[0].not_resumed.as_ref().unwrap().contains("--share-headers"));
+    }
+}
+
+#[test]
+fn what_gcc_keeps_outside_its_image_is_refused() {
+    let edited = Case { flags: "-O2 -std=gnu17", ..C };
+    let header = "register long counter __asm__(\"r15\");";
+    Case { header, rest: "void count(void) { counter++; }", ..edited }.assert_refused("`register`");
+    let header = "__attribute__((optimize(\"O0\"))) void delay(void);";
+    Case { header, rest: "const char *name(void) { return \"a\"; }", ..edited }
+        .assert_refused("`optimize`");
+    Case { compilers: &["gcc-16"], flags: "-O2", ..C }.assert_refused("C23");
+
+    let mut sandbox = eager(&[("opening.h", "")]);
+    sandbox.set("BRAID_SHARE_HEADERS", "1");
+    for rest in ["int a;", "int b;", "int line = __LINE__;"] {
+        sandbox.write("a.c", format!("#line 40 \"parser.y\"\n{OPENING}{rest}\n"));
+        assert_eq!(sandbox.same("gcc-12 -c a.c").resumed(), 0);
+    }
 }
