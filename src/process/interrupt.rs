@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use rustix::process::{Resource, getrlimit};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
 
 use super::sys;
@@ -23,6 +24,10 @@ pub(crate) struct Interrupt {
 impl Interrupt {
     /// Once armed, calls `stop` with each signal.
     pub fn calling(stop: impl Fn(i32) + Send + Sync + 'static) -> Self {
+        // A write to the cache that passes `ulimit -f` is to fail, as on a full disk, and not to kill.
+        if getrlimit(Resource::Fsize).current.is_some() && !sys::is_ignored(SIGXFSZ) {
+            let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+        }
         Self { stop: Some(Arc::new(stop)), listener: OnceLock::new(), signal: Arc::default() }
     }
 

@@ -105,3 +105,12 @@ fn few_processes_or_none_may_be_started() {
         compare(&sandbox, "clang-19", |cc| format!("{start} {cc} -O2 -c {sources}"));
     }
 }
+
+#[test]
+fn the_cache_may_hold_files_past_the_size_limit() {
+    let sandbox = Sandbox::new(&[("a.c", "int a;"), ("b.s", ".incbin \"noise\"")]);
+    let fill =
+        "for _ in $(seq 40); do head -c 20000 /dev/urandom > noise; braid gcc-12 -c b.s; done";
+    sandbox.sh(fill).assert_success();
+    compare(&sandbox, "gcc-12", |cc| format!("ulimit -f 8; {cc} -c a.c"));
+}
