@@ -34,7 +34,7 @@ pub enum HandOver {
     /// processes are allowed.
     #[error("odd-surroundings")]
     OddSurroundings,
-    /// An input is stdin or a pipe, which can be read only once.
+    /// An input is stdin or a pipe, which can be read only once, or a word names a descriptor.
     #[error("input-is-a-stream")]
     InputIsAStream,
     /// An input is in a language that Braid has no pipeline for.

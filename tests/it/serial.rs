@@ -152,16 +152,18 @@ fn a_link_line_past_the_systems_limit_works() {
 }
 
 #[test]
+fn a_file_behind_a_named_stream_is_truncated() {
+    let sandbox = project();
+    for (stream, number) in [("stdout", 1), ("stderr", 2)] {
+        let line = |cc| format!("echo old > log; {cc} -S a.c -o /dev/{stream} {number}>> log");
+        let oracle = sandbox.oracle(&line("gcc-12"));
+        sandbox.trial(&line("braid gcc-12")).assert_success().assert_same(&oracle);
+    }
+}
+
+#[test]
 fn devices_and_pipes_are_written_through() {
-    check(
-        &COMPILERS,
-        &[
-            "-c a.c -o /dev/null",
-            "-c a.c -MD -MF -",
-            "-c a.c -MD -MF /dev/null",
-            "-S a.c -o /dev/stdout",
-        ],
-    );
+    check(&COMPILERS, &["-c a.c -o /dev/null", "-c a.c -MD -MF -", "-c a.c -MD -MF /dev/null"]);
     for compiler in COMPILERS {
         let sandbox = project();
         sandbox.sh("mkfifo out/pipe").assert_success();

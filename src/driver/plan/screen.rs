@@ -35,7 +35,8 @@ const PASSIVE_LIBRARIES: [&str; 6] =
     ["libeatmydata", "libfakeroot", "libjemalloc", "libmimalloc", "libstdbuf", "libtcmalloc"];
 
 /// Paths that mean something else in another process.
-const OWN_STREAMS: [&str; 3] = ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"];
+const OWN_STREAMS: [&str; 5] =
+    ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"];
 
 pub fn surroundings(invocation: &Invocation) -> Result<(), HandOver> {
     if invocation.is_deprived {
