@@ -203,7 +203,7 @@ fn a_source_may_include_itself() {
 
 #[test]
 fn a_projects_own_precompiled_header_is_left_to_gcc() {
-    let sandbox = super::eager(&[("all.h", "#define SIZE 1\n")]);
+    let sandbox = super::sharing(&[("all.h", "#define SIZE 1\n")]);
     sandbox.sh("gcc-12 all.h").assert_success();
     sandbox.write("all.h", "#define SIZE 2\n");
     for edit in 0..3 {
@@ -214,7 +214,7 @@ fn a_projects_own_precompiled_header_is_left_to_gcc() {
 
 #[test]
 fn a_resumed_result_is_stored_with_the_headers_of_its_opening() {
-    let sandbox = super::eager(&[("size.h", "#define SIZE 1\n")]);
+    let sandbox = super::sharing(&[("size.h", "#define SIZE 1\n")]);
     let compile = |edit: u8| {
         sandbox.write("main.c", format!("#include \"size.h\"\nint size = SIZE + {edit};\n"));
         sandbox.same("gcc-12 -g -MD -c main.c")

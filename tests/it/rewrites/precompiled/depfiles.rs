@@ -1,6 +1,6 @@
 //! What could change the depfile.
 
-use super::{C, Case, GCCS, Way, eager};
+use super::{C, Case, GCCS, OPENING, UNMOVED, Way, sharing};
 
 const GUARDED: &str = "#ifndef GUARDED\n#define GUARDED\n#include <stddef.h>\n#endif\n";
 const LIBRARY: Case = Case {
@@ -53,7 +53,8 @@ fn a_random_tree_of_headers_is_read_and_listed_as_in_the_plain_compile() {
     ];
     let mut resumed = 0;
     for seed in 0..8 {
-        let (mut random, sandbox) = (fastrand::Rng::with_seed(seed), eager(&[]));
+        let (mut random, sandbox) =
+            (fastrand::Rng::with_seed(seed), sharing(&[("src/opening.h", UNMOVED)]));
         let forms = ["<@>", "<@>", "<b/@>", "\"@\"", "\"@\"", "\"./@\"", "\"../a/@\"", "\"b/@\""];
         let mut includes = |names: &[&str]| {
             let mut one = || {
@@ -75,7 +76,7 @@ fn a_random_tree_of_headers_is_read_and_listed_as_in_the_plain_compile() {
             }
         }
         let (gcc, search) = (GCCS[seed as usize / 4], SEARCHES[seed as usize % 4]);
-        let opening = includes(&NAMES);
+        let opening = OPENING.to_owned() + &includes(&NAMES);
         for source in 0..5 {
             let rest = if source < 2 { String::new() } else { includes(&NAMES) };
             sandbox.write(&format!("src/{source}.c"), format!("{opening}int own;\n{rest}"));

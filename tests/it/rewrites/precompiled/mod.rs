@@ -12,6 +12,12 @@ const OPENING: &str = "#include \"opening.h\"\n";
 /// Changes nothing, but keeps `--share-headers` from moving any header.
 const UNMOVED: &str = "#pragma pack()\n";
 
+fn sharing(files: &[(&str, &str)]) -> Sandbox {
+    let mut sandbox = eager(files);
+    sandbox.set("BRAID_SHARE_HEADERS", "1");
+    sandbox
+}
+
 /// How an opening comes to have an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
@@ -51,8 +57,7 @@ const CXX: Case = Case { languages: &["cc"], ..BOTH };
 impl Case<'_> {
     /// Gets the opening saved, and then compares a compile of the source with the bare compiler's.
     fn run(&self, compiler: &str, language: &str, way: Way) -> Run {
-        let mut sandbox: Sandbox = eager(self.files);
-        sandbox.set("BRAID_SHARE_HEADERS", "1");
+        let sandbox = sharing(self.files);
         let compiler = if language == "c" { compiler.into() } else { cxx(compiler) };
         let line =
             |name| format!("{compiler} -g -Wall -Wextra -MD {} -c {name}.{language}", self.flags);
@@ -121,8 +126,7 @@ fn what_gcc_keeps_outside_its_image_is_refused() {
         .assert_refused("`optimize`");
     Case { compilers: &["gcc-16"], flags: "-O2", ..C }.assert_refused("C23");
 
-    let mut sandbox = eager(&[("opening.h", "")]);
-    sandbox.set("BRAID_SHARE_HEADERS", "1");
+    let sandbox = sharing(&[("opening.h", "")]);
     for rest in ["int a;", "int b;", "int line = __LINE__;"] {
         sandbox.write("a.c", format!("#line 40 \"parser.y\"\n{OPENING}{rest}\n"));
         assert_eq!(sandbox.same("gcc-12 -c a.c").resumed(), 0);
