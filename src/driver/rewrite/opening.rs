@@ -127,7 +127,12 @@ impl OpeningRules for CompilerOpenings {
     }
 
     fn movable(&self, job: &Job, cx: &Launcher) -> Vec<Header> {
-        super::moved::movable(&Flags::of(job), cx)
+        let flags = Flags::of(job);
+        // For C, gcc takes longer to find the headers, and again to list them, than to parse them.
+        if job.tool == Tool::Gcc && !precompiled::is_cxx(&flags) {
+            return Vec::new();
+        }
+        super::moved::movable(&flags, cx)
     }
 
     fn save(&self, job: &Job, source: &[u8], name: Digest, cx: &Launcher) -> Result<Saved, String> {

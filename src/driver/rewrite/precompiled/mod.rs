@@ -59,7 +59,7 @@ fn source_name<'a>(flags: &Flags<'a>) -> &'a [u8] {
     bytes_of(flags.job.inputs[0].name())
 }
 
-fn is_cxx(flags: &Flags) -> bool {
+pub(super) fn is_cxx(flags: &Flags) -> bool {
     flags.job.program.ends_with("cc1plus")
 }
 
