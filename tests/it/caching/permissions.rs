@@ -58,6 +58,7 @@ fn a_read_only_cache_serves_and_is_left_as_it_was() {
 fn a_group_shares_results_and_no_images() {
     observed(CLANG, &FILES, |project| {
         project.set("BRAID_CACHE_SHARED", "1");
+        project.set("BRAID_WARM", "1");
         let root = if rustix::process::geteuid().is_root() { "" } else { "sudo -E" };
         project.run(&format!(
             "mkdir ../bin && cp \"$(command -v braid)\" ../bin && chmod -R a+rwX .. &&
