@@ -80,15 +80,24 @@ fn note_name(stamp: &Stamp) -> Digest {
 }
 
 fn hash_file(file: &File, size: u64, rules: &dyn ToolRules) -> io::Result<Summary> {
-    let (mut digest, compares_times) = if size < LARGE {
+    let (digest, compares_times) = if size < LARGE {
         let text = read_sized(file, size)?;
-        (Digest::of(&text), Some(rules.compares_times(&text)))
+        (contents_digest(&text), Some(rules.compares_times(&text)))
     } else {
-        (Digest::of_stream(file, size)?, None)
+        (shortened(Digest::of_stream(file, size)?), None)
     };
-    // In the store's format, the digest of an input has 255 bits.
-    digest.0[31] &= !1;
     Ok(Summary { digest, compares_times })
+}
+
+/// In the store's format, the digest of an input has 255 bits.
+fn shortened(mut digest: Digest) -> Digest {
+    digest.0[31] &= !1;
+    digest
+}
+
+/// The digest that facts have of a file with these bytes.
+pub(super) fn contents_digest(bytes: &[u8]) -> Digest {
+    shortened(Digest::of(bytes))
 }
 
 pub(super) fn read_sized(mut file: &File, size: u64) -> io::Result<Vec<u8>> {

@@ -21,6 +21,7 @@ mod files;
 mod gather;
 mod history;
 mod images;
+mod inert;
 mod key;
 mod ledger;
 mod lookup;
@@ -55,6 +56,7 @@ pub use draft::Draft;
 pub use entry::SCRATCH;
 pub use facts::relevant_variables;
 pub use images::{Declined, Image};
+pub use inert::{Ask, Definitions, Edit, EditRules, Outline, Reworded, Verdict};
 pub use key::work_digest;
 pub use lookup::{Hit, Miss};
 pub use outputs::is_like_new;
@@ -84,6 +86,8 @@ pub struct Options {
     pub backdates: bool,
     /// What is known of the tools.
     pub rules: &'static dyn ToolRules,
+    /// The same of inert edits, if results are to outlive those.
+    pub edits: Option<&'static dyn EditRules>,
 }
 
 /// One build's handle on the cache, shared by all its threads.
@@ -93,6 +97,7 @@ pub struct Cache {
     files: files::Files,
     deferred: deferred::Deferred,
     bases: bases::Bases,
+    texts: inert::Texts,
 }
 
 impl Cache {
@@ -101,7 +106,8 @@ impl Cache {
         let for_results = options.max_size - options.max_size / images::SHARE;
         let store = Arc::new(store::Store::new(&options.dir, for_results, options.writers));
         let files = files::Files::new(store.clone(), options.rules);
-        Self { options, files, store, deferred: Default::default(), bases: Default::default() }
+        let (deferred, bases, texts) = Default::default();
+        Self { options, files, store, deferred, bases, texts }
     }
 
     /// Makes later lookups look at every file again, because any may have been written.

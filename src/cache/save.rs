@@ -105,6 +105,9 @@ impl Cache {
             let record = entry.record(keys.key.digest).ok_or(NotStored::TooLarge)?;
             self.store.prepend(key::place(job, keys.key.digest), &record, None)?;
             self.note_checkout(keys.key.digest, keys.shared.as_ref());
+            if miss.is_observed() {
+                self.prepare_for_edits(job, &keys.key, &entry.facts);
+            }
             Ok(Footprint { facts: entry.facts, side })
         });
         if job.cache.caching == Caching::Result {
@@ -116,10 +119,13 @@ impl Cache {
             }
             self.bases.note(job, None);
             let key = keys.ok().map(|keys| &keys.key);
-            let history = History::new(job, key, cost, stored.as_ref().err());
-            self.store.set_note_in(Some(key::family(job, "history")), key::identity(job), &history);
+            self.note_history(job, &History::new(job, key, cost, stored.as_ref().err()));
         }
         stored
+    }
+
+    pub(super) fn note_history(&self, job: &Job, history: &History) {
+        self.store.set_note_in(Some(key::family(job, "history")), key::identity(job), history);
     }
 
     /// Makes later lookups see that `job` has written `outputs` and its declared outputs, in place

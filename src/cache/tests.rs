@@ -68,6 +68,7 @@ impl Bench {
             keeps_bulky: false,
             backdates: true,
             rules: &CompilerRules,
+            edits: None,
         })
     }
 

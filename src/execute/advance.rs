@@ -12,7 +12,7 @@ use super::shortcut::{self, RewrittenJobs};
 use super::{Executor, JobResult, verify};
 use crate::cache::{Cache, Hit, Miss, NotStored};
 use crate::model::job::Job;
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{INERT_EDIT, Outcome};
 use crate::model::{Caching, Sharing};
 use crate::process::Start;
 use crate::remote::Inputs;
@@ -94,7 +94,21 @@ pub(super) fn advance(
         (Stage::Lookup, Some(cache), _)
             if matches!(job.cache.caching, Caching::Answer | Caching::Result) =>
         {
-            match cache.lookup(job, cx).and_then(|hit| restore(cache, hit, Outcome::Cached)) {
+            let ask = |question: &Job| {
+                let JobResult { outcome, printed, .. } = executor.perform(question);
+                (outcome != Outcome::Failed).then(|| [printed.stderr, printed.stdout].concat())
+            };
+            let found = match cache.lookup(job, cx) {
+                Ok(hit) => Ok((hit, None)),
+                Err(miss) => match cache.outlive_edit(job, &miss, &ask, cx) {
+                    Some((hit, edit)) => Ok((hit, Some(format!("{INERT_EDIT}{edit}")))),
+                    None => Err(miss),
+                },
+            };
+            let restored = found.and_then(|(hit, reason)| {
+                Ok(JobResult { reason, ..restore(cache, hit, Outcome::Cached)? })
+            });
+            match restored {
                 Ok(result) => conclude(result),
                 Err(miss) if remote.is_some() && job.cache.sharing > Sharing::Local => {
                     Continue(Stage::Fetch(miss))

@@ -27,12 +27,12 @@ pub(crate) use queues::TaskKind;
 pub(crate) use result::JobResult;
 pub(crate) use shortcut::{Shortcut, Verdict};
 
-use crate::cache::{self, Cache, ToolRules, Writers};
+use crate::cache::{self, Cache, EditRules, ToolRules, Writers};
 use crate::model::job::Job;
 use crate::model::outcome::{BuildRecord, JobRecord, Printed};
 use crate::process::Launcher;
 use crate::remote::Remote;
-use crate::settings::Settings;
+use crate::settings::{Rewriting, Settings};
 
 /// Where a build's output and news go. It is only called on the thread that runs the build.
 pub trait Console {
@@ -83,6 +83,13 @@ pub struct Built {
 pub(crate) type Rewriter =
     fn(&Job, &[BString], (bool, Position), &Launcher) -> Option<Box<dyn Shortcut>>;
 
+/// The ways to a result from less work.
+pub(crate) struct Shortcuts {
+    pub rewriter: Rewriter,
+    pub openings: &'static dyn OpeningRules,
+    pub edits: &'static dyn EditRules,
+}
+
 /// What holds a build's tools back, besides its slots and the machine's memory.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Limits {
@@ -105,6 +112,7 @@ pub(crate) struct Executor {
     rules: &'static dyn ToolRules,
     rewriter: Rewriter,
     openings: &'static dyn OpeningRules,
+    edits: &'static dyn EditRules,
 }
 
 impl Executor {
@@ -113,7 +121,7 @@ impl Executor {
         settings: Settings,
         launcher: Launcher,
         rules: &'static dyn ToolRules,
-        (rewriter, openings): (Rewriter, &'static dyn OpeningRules),
+        Shortcuts { rewriter, openings, edits }: Shortcuts,
     ) -> Self {
         let (remote, cache, memo, limits, lone_runs) = Default::default();
         let mut this = Self {
@@ -127,6 +135,7 @@ impl Executor {
             rules,
             rewriter,
             openings,
+            edits,
         };
         if let Some(dir) = this.settings.cache_dir.clone().filter(|_| this.settings.cache) {
             let env = &this.launcher.invocation.env;
@@ -152,6 +161,7 @@ impl Executor {
             keeps_bulky: !cache || self.remote.is_some(),
             backdates: true,
             rules: self.rules,
+            edits: (cache && self.settings.rewrite != Rewriting::Never).then_some(self.edits),
         })
     }
 

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::job::{File, Job, Phase, Triple};
 
+/// How the reason of a hit starts if its result has outlived an edit.
+pub(crate) const INERT_EDIT: &str = "inert edit: ";
+
 /// How a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -55,6 +55,7 @@ pub(crate) fn serve(
         keeps_bulky: true,
         backdates: false,
         rules,
+        edits: None,
     };
     let answer = carry_out(&request, top, &Cache::new(options), &cx);
     let answer = answer.unwrap_or_else(|error| Answer::Unfit(error.to_string()));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::dot;
 use super::journal::{Entry, Noted};
 use super::words::{self, Places, count, duration, printable};
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{INERT_EDIT, Outcome};
 use crate::model::paths::normal;
 
 /// How many jobs are named under one heading.
@@ -269,13 +269,14 @@ fn earlier_step<'a>((entry, job): Placed<'a>) -> Option<&'a Noted> {
 }
 
 /// How a record shows that a shortcut was taken, or made ready.
-fn work_spared((entry, job): Placed) -> Option<&'static str> {
+fn work_spared<'a>((entry, job): Placed<'a>) -> Option<&'a str> {
     let is_cut_off =
         job.outcome == Outcome::Cached && earlier_step((entry, job)).is_some_and(did_work);
     match job.reasons() {
         _ if job.is_save() => {
             (did_work(job) && why_no_opening(job).is_none()).then_some("saved its opening")
         }
+        (Some(reason), _) if let Some(edit) = reason.strip_prefix(INERT_EDIT) => Some(edit),
         (_, Some(Ok(()))) => Some("went on from a saved opening"),
         _ => is_cut_off.then_some("gave the same code as before, so its later steps were cached"),
     }

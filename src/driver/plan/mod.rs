@@ -85,9 +85,8 @@ impl Driver {
     /// Does no work until it is asked to.
     pub fn new(settings: Settings, invocation: Invocation) -> Self {
         let launcher = Launcher::new(invocation, settings.warm, settings.jobs);
-        let openings = rewrite::CompilerOpenings::under(&settings);
-        let executor =
-            Executor::new(settings, launcher, &CompilerRules, (rewrite::shortcut, openings));
+        let shortcuts = rewrite::shortcuts(&settings);
+        let executor = Executor::new(settings, launcher, &CompilerRules, shortcuts);
         let (compilers, surroundings, commands) = Default::default();
         Self { executor, compilers, surroundings, commands }
     }

@@ -1,7 +1,9 @@
 //! Shortcuts: ways to the result of a job that missed the cache, from less work. Early cutoff
-//! (`split`) skips the backend, and a saved opening (`opening`) the parsing of headers.
+//! (`split`) skips the backend, a saved opening (`opening`) the parsing of headers, and an inert
+//! edit (`inert`) all of it.
 
 pub(super) mod bitcode;
+mod inert;
 mod moved;
 mod numbering;
 mod opening;
@@ -11,13 +13,19 @@ mod split;
 
 use std::path::Path;
 
-pub(crate) use moved::shortcut;
 pub(crate) use opening::CompilerOpenings;
 use rustix::fs::Access as Permission;
 pub(crate) use split::admit as admit_split;
 
 use super::flags::{Flags, Role};
+use crate::execute::Shortcuts;
 use crate::model::job::Word;
+use crate::settings::Settings;
+
+pub(crate) fn shortcuts(settings: &Settings) -> Shortcuts {
+    let openings = CompilerOpenings::under(settings);
+    Shortcuts { rewriter: moved::shortcut, openings, edits: &inert::CompilerEdits }
+}
 
 /// Whether the job's clang and its target are among those that the tests run, or a release between.
 fn is_tested_clang(flags: &Flags) -> bool {

@@ -1,5 +1,6 @@
 //! The texts that compilers read and write.
 
+pub(crate) mod comments;
 pub(crate) mod depfile;
 pub(crate) mod diagnostics;
 pub(crate) mod directives;

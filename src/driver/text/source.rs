@@ -55,6 +55,28 @@ pub(crate) fn has_assembler_include(text: &[u8]) -> bool {
     joined.contains_str("incbin") || joined.contains_str(".include")
 }
 
+/// The same for text that is not preprocessed, in which the directive has to be spelt.
+pub(crate) fn names_assembler_include(text: &[u8]) -> bool {
+    let is_directive = |at: usize| {
+        let (word, rest) = super::directives::split_word(&text[at + 1..]);
+        let has_operand = rest.first().is_some_and(|next| b"\"\\".contains(next));
+        has_operand && b"include".starts_with(&word.to_ascii_lowercase())
+    };
+    ["incbin", "INCBIN"].iter().any(|name| text.contains_str(name))
+        || text.find_iter(".in").chain(text.find_iter(".IN")).any(is_directive)
+}
+
+/// Whether there may be an `#embed`.
+pub(crate) fn embeds(text: &[u8]) -> bool {
+    uses(text, "embed").any(|(before, _)| before.last().is_some_and(|it| b"#:=/\\".contains(it)))
+}
+
+/// Whether a pragma may have clang check what documentation comments say.
+pub(crate) fn checks_comments(text: &[u8]) -> bool {
+    let mut names = text.find_iter("-Wdocumentation").chain(text.find_iter("-Weverything"));
+    names.any(|at| !text[..at].ends_with(b"ignored \""))
+}
+
 /// How many calls of `printf` an optimiser will plainly turn into `puts`.
 pub(crate) fn constant_printfs(text: &[u8]) -> usize {
     let formats = uses(text, "printf").filter_map(|(_, after)| after.strip_prefix(b"(\""));

@@ -1,8 +1,9 @@
-//! Early cutoff and saved openings: the same results as the compiler's, from less work.
+//! Inert edits, early cutoff and saved openings: the same results as the compiler's, from less work.
 
 mod corpus;
 mod cutoff;
 mod flags;
+mod inert;
 mod moved;
 mod paused;
 mod precompiled;

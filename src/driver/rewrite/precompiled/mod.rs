@@ -83,18 +83,22 @@ fn is_c23(flags: &Flags) -> bool {
     }
 }
 
+/// Whether the job's gcc and its target are among those that the tests run, or a release between.
+pub(super) fn is_tested(flags: &Flags) -> bool {
+    let triple = &flags.job.triple;
+    ["x86_64", "aarch64"].contains(&triple.arch())
+        && triple.as_str().contains("-linux")
+        && matches!(release(flags), Some(12..=16))
+}
+
 /// Whether gcc is known to give the same bytes from an image under these flags.
 pub(super) fn admit(flags: &Flags) -> Result<(), String> {
     if let Some(word) = flags.first_below(Trust::Splittable) {
         return Err(format!("{} is not known to be safe", word.display()));
     }
-    let triple = &flags.job.triple;
-    let is_tested = ["x86_64", "aarch64"].contains(&triple.arch())
-        && triple.as_str().contains("-linux")
-        && matches!(release(flags), Some(12..=16));
     let optimises =
         flags.value("-O").is_some_and(|level| level != b"0") || flags.has("-fvar-tracking");
-    if !is_tested {
+    if !is_tested(flags) {
         Err("this release or target of gcc has not been tested".into())
     } else if !is_cxx(flags) && !flags.job.program.ends_with("cc1") {
         Err("gcc's images are only for C and C++".into())

@@ -1,0 +1,62 @@
+//! Where the words of a comment can reach a result after all, though they move no token.
+
+use bstr::{BString, ByteSlice};
+use object::{Object, ObjectSection};
+
+use crate::cache::{Edit, Reworded};
+use crate::driver::flags::Flags;
+use crate::driver::text::source;
+use crate::model::job::Tool;
+use crate::model::paths::{as_path, shown};
+
+/// What has changed in users' words, if the result stays but for checksums.
+pub(super) fn judge(flags: &Flags, edit: &Edit) -> Option<String> {
+    let is_clang = flags.job.tool == Tool::Clang;
+    let checks_comments =
+        |name: &[u8]| name.contains_str("documentation") || name.ends_with(b"everything");
+    let mut warnings =
+        flags.iter().filter(|flag| flag.name == "-W" && !flag.value.starts_with(b"no-"));
+    // A message quotes only lines of the files that it names.
+    let is_named = |file: &Reworded| {
+        let name = file.path.rsplit_str("/").next().unwrap_or_default();
+        !name.is_ascii() || edit.printed().iter().any(|text| text.contains_str(name))
+    };
+    let wraps = flags.value("-fmessage-length=").is_some_and(|width| width != b"0");
+    if warnings.any(|flag| checks_comments(flag.value))
+        || (wraps || !edit.printed()[0].is_empty()) && edit.printed() != [b""; 2]
+        || edit.reworded.iter().any(is_named) && edit.printed() != [b""; 2]
+    {
+        return None;
+    }
+    // gcc's assembler is a job of its own, with its own facts.
+    let find = |text: &[u8]| {
+        let reads = source::embeds(text)
+            || is_clang && (source::names_assembler_include(text) || source::checks_comments(text));
+        Vec::from_iter(reads.then(BString::default))
+    };
+    let found = edit.search(&[u8::from(is_clang)], &find)?;
+    let first = shown(as_path(&edit.reworded[0].path));
+    found.is_empty().then(|| match edit.reworded.len() {
+        1 => format!("only comments changed in {first}"),
+        count => format!("only comments changed in {first} and {} more", count - 1),
+    })
+}
+
+/// DWARF 5 has the MD5 of each source in the line table, and nowhere else.
+pub(super) fn with_new_checksums(mut object: Vec<u8>, reworded: &[Reworded]) -> Option<Vec<u8>> {
+    let file = object::File::parse(&*object).ok()?;
+    let mut places = Vec::new();
+    for section in file.sections().filter(|it| it.name().is_ok_and(|it| it.ends_with("debug_line")))
+    {
+        let range = section.compressed_file_range().ok()?;
+        (range.format == object::CompressionFormat::None).then_some(())?;
+        for Reworded { checksums: [old, new], .. } in reworded {
+            let found = section.data().ok()?.find_iter(old);
+            places.extend(found.map(|at| (range.offset as usize + at, new)));
+        }
+    }
+    for (at, new) in places {
+        object[at..at + new.len()].copy_from_slice(new);
+    }
+    Some(object)
+}
