@@ -14,6 +14,8 @@ pub enum Corpus {
     Libuv,
     LevelDb,
     Zstd,
+    Pkgconf,
+    YamlCpp,
     GoogleTest,
     /// GoogleTest's own tests.
     GoogleTests,
@@ -39,6 +41,8 @@ impl Corpus {
             Self::Libuv => ("libuv", "libuv's tests"),
             Self::LevelDb => ("leveldb", "LevelDB"),
             Self::Zstd => ("zstd", "zstd"),
+            Self::Pkgconf => ("pkgconf", "pkgconf"),
+            Self::YamlCpp => ("yaml-cpp", "yaml-cpp"),
             Self::GoogleTest => ("googletest", "GoogleTest"),
             Self::GoogleTests => ("googletest", "GoogleTest's tests"),
             Self::Generated(_) => ("generated", "generated files"),
@@ -57,7 +61,7 @@ impl Corpus {
             paths.map(|path| path.display().to_string()).collect::<Vec<_>>()
         };
         let mut paths: Vec<_> = folders.iter().flat_map(list).collect();
-        paths.retain(|path| [".c", ".cc", ".S"].iter().any(|end| path.ends_with(end)));
+        paths.retain(|path| [".c", ".cc", ".cpp", ".S"].iter().any(|end| path.ends_with(end)));
         paths.retain(|path| !except.iter().any(|part| path.contains(part)));
         paths.sort();
         paths
@@ -81,6 +85,9 @@ impl Corpus {
             Self::Zstd => {
                 (CC, "", self.sources(&["lib/common", "lib/compress", "lib/decompress"], &[]))
             }
+            // Only its own build knows its files and flags.
+            Self::Pkgconf => (CC, "", Vec::new()),
+            Self::YamlCpp => (CXX, "-std=c++11 -Iinclude", self.sources(&["src"], &[])),
             Self::GoogleTest => (
                 CXX,
                 "-std=c++17 -Igoogletest -Igoogletest/include",

@@ -10,6 +10,8 @@ pub const HEADER: &str =
 /// The measured cells of one line of the table.
 #[derive(Default)]
 pub struct Line {
+    /// Which part of the row's work it is of, if the row does not say.
+    pub step: &'static str,
     pub braid: String,
     pub against: String,
     pub result: String,
@@ -21,7 +23,8 @@ impl Line {
         let best = others.iter().map(|(_, time)| *time).min().expect("a row has a peer");
         let result = format!("{:.2}x", best.div_duration_f64(braid));
         let others = others.iter().map(|(name, time)| format!("{name} {}", duration(*time)));
-        Self { braid: duration(braid), against: others.collect::<Vec<_>>().join(", "), result }
+        let against = others.collect::<Vec<_>>().join(", ");
+        Self { step: "", braid: duration(braid), against, result }
     }
 
     /// A figure of Braid's own.
@@ -44,6 +47,7 @@ pub fn duration(time: Duration) -> String {
 }
 
 pub fn print(row: &Row, runs: usize, line: &Line) {
-    let (Row { name, work, .. }, Line { braid, against, result }) = (row, line);
+    let (Row { name, work, .. }, Line { step, braid, against, result }) = (row, line);
+    let work = if step.is_empty() { work.clone() } else { format!("{work}: {step}") };
     println!("| `{name}` | {work} | {runs} | {braid} | {against} | {result} |");
 }

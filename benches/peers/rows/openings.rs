@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Row;
 use crate::contender::Launcher::{self, Braid, Ccache};
 use crate::contender::{Contender, Driver};
-use crate::corpus::Corpus::{GoogleTests, LevelDb, Libuv, Lua, Zstd};
+use crate::corpus::Corpus::{GoogleTests, LevelDb, Libuv, Lua, YamlCpp, Zstd};
 use crate::corpus::Project;
 use crate::race::{Agree, Race, median};
 use crate::report::Expect;
@@ -52,7 +52,8 @@ fn cold(project: Project, ours: Contender, theirs: Driver) -> impl Fn(usize) -> 
     }
 }
 
-fn moved(project: Project) -> impl Fn(usize) -> Vec<Line> {
+/// `header` is one that most sources include, and a line in it.
+fn moved(project: Project, header: [&'static str; 2]) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let site = Site::new(project.clone());
         let braid = Contender { env: SHARE_HEADERS, ..Braid.by(Driver::BraidNinja) };
@@ -62,11 +63,7 @@ fn moved(project: Project) -> impl Fn(usize) -> Vec<Line> {
         race.times.iter_mut().for_each(Vec::clear);
         for edit in 0..runs {
             let declaration = format!("int added{edit}();\n");
-            site.insert(
-                "include/leveldb/export.h",
-                "#define STORAGE_LEVELDB_INCLUDE_EXPORT_H_\n",
-                &declaration,
-            );
+            site.insert(header[0], header[1], &declaration);
             race.round(Expect::Resumed, |_| ());
         }
         vec![cold, race.compare()]
@@ -93,7 +90,14 @@ pub fn rows() -> Vec<Row> {
         let work = |what: &str| format!("{what}, {compiler} `{FLAGS}`");
         let ten =
             "LevelDB's `table.cc` as launcher: a later edit, the first ten, the slowest of those";
-        let shared = "LevelDB by `braid-ninja` with `--share-headers`: empty cache, then a common header edited";
+        let shared = |project: &str| {
+            work(&format!(
+                "{project} by `braid-ninja` with `--share-headers`: empty cache, then a common header edited"
+            ))
+        };
+        let leveldb = ["include/leveldb/export.h", "#define STORAGE_LEVELDB_INCLUDE_EXPORT_H_\n"];
+        let yaml =
+            ["include/yaml-cpp/dll.h", "#define DLL_H_62B23520_7C8E_11DE_8A39_0800200C9A66\n"];
         let (option, env) =
             if compiler == "gcc" { (", `--share-headers`", SHARE_HEADERS) } else { ("", &[][..]) };
         rows.extend([
@@ -108,7 +112,8 @@ pub fn rows() -> Vec<Row> {
                     Driver::Ninja,
                 ),
             ),
-            Row::new(name("moved"), work(shared), 1, moved(project(LevelDb))),
+            Row::new(name("moved-leveldb"), shared("LevelDB"), 1, moved(project(LevelDb), leveldb)),
+            Row::new(name("moved-yaml"), shared("yaml-cpp"), 1, moved(project(YamlCpp), yaml)),
         ]);
     }
     let work = |what: &str| format!("{what}, empty cache, clang `{FLAGS}`");

@@ -90,6 +90,7 @@ fn depth(corpus: Corpus) -> impl Fn(usize) -> Vec<Line> {
         let [near, far] = remote_hits(&site, ports, runs);
         let depth = far.saturating_sub(near).div_duration_f64(ROUND_TRIP) + 1.0;
         vec![Line {
+            step: "",
             braid: duration(far),
             against: format!("with no delay {}", duration(near)),
             result: format!("{depth:.1} round trips"),

@@ -1,16 +1,17 @@
-//! `braid-ninja` beside ninja and ccache, on whole CMake projects and on generated manifests.
+//! `braid-ninja` beside ninja and ccache, on whole projects and on generated manifests.
 
+mod day;
 mod generated;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use self::generated::{nothing, touches};
 use super::Row;
-use crate::corpus::Corpus::{self, LevelDb, Libuv};
+use crate::corpus::Corpus::{self, LevelDb, Libuv, Pkgconf};
 use crate::corpus::Project;
 use crate::race::median;
 use crate::site::{Site, run, tool};
@@ -21,30 +22,47 @@ enum Builder {
     Braid,
     Ninja,
     Ccache,
+    /// `braid-ninja` with `--share-headers`.
+    Sharing,
+    /// ninja, with Braid before the compiler.
+    Launcher,
 }
 
 impl Builder {
     fn name(self) -> &'static str {
-        ["braid-ninja", "ninja", "ninja + ccache"][self as usize]
+        ["braid-ninja", "ninja", "ninja + ccache", "--share-headers", "ninja + braid"]
+            [self as usize]
+    }
+
+    fn braid() -> String {
+        let other = std::env::var("BRAID_BENCH_BINARY");
+        let path = fs::canonicalize(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid")));
+        path.expect("Braid's binary exists").display().to_string()
     }
 
     fn program(self) -> String {
-        let other = std::env::var("BRAID_BENCH_BINARY").map(|braid| braid + "-ninja");
         match self {
-            Self::Braid => {
-                let path =
-                    fs::canonicalize(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid-ninja")));
-                path.expect("braid-ninja is beside braid").display().to_string()
-            }
+            Self::Braid | Self::Sharing => Self::braid() + "-ninja",
             _ => tool("ninja"),
         }
     }
 
+    fn launcher(self) -> String {
+        match self {
+            Self::Ccache => tool("ccache"),
+            Self::Launcher => Self::braid(),
+            _ => String::new(),
+        }
+    }
+
+    fn cache(self, site: &Site) -> PathBuf {
+        site.beside(&format!("cache{}", self as usize))
+    }
+
     fn command(self, site: &Site, argv: &[&str]) -> Command {
         let mut command = site.command(argv);
-        command
-            .env("BRAID_CACHE_DIR", site.beside("cache"))
-            .env("CCACHE_DIR", site.beside("ccache"));
+        command.env("BRAID_CACHE_DIR", self.cache(site)).env("CCACHE_DIR", self.cache(site));
+        command.envs((self == Self::Sharing).then_some(("BRAID_SHARE_HEADERS", "1")));
         command
     }
 
@@ -70,7 +88,7 @@ fn race(peer: Builder, runs: usize, mut measure: impl FnMut(Builder) -> Duration
     Line::compare(median(&times[0]), &[(peer.name().into(), median(&times[1]))])
 }
 
-/// A CMake project's libraries, with one compiler and build type.
+/// A CMake or Meson project's libraries, with one compiler and build type.
 #[derive(Clone, Copy)]
 struct Setup {
     corpus: Corpus,
@@ -84,16 +102,30 @@ impl Setup {
     }
 
     fn configure(self, site: &Site, builder: Builder) -> Command {
-        let cxx = self.cc.replace("clang", "clang++").replace("gcc", "g++");
-        let launcher = if builder == Builder::Ccache { tool("ccache") } else { String::new() };
+        self.configure_with(site, builder, "")
+    }
+
+    /// With further `flags` for the compiler, the folder must have been configured before.
+    fn configure_with(self, site: &Site, builder: Builder, flags: &str) -> Command {
+        let (Self { cc, kind, .. }, launcher) = (self, builder.launcher());
+        if let Pkgconf = self.corpus {
+            let mut meson = builder.command(site, &["meson", "setup", "build", "-Dtests=false"]);
+            meson.args([
+                format!("--buildtype={}", kind.to_lowercase()),
+                format!("-Dc_args={flags}"),
+            ]);
+            meson.args((!flags.is_empty()).then_some("--reconfigure"));
+            meson.env("NINJA", builder.program()).env("CC", format!("{launcher} {cc}"));
+            return meson;
+        }
+        let (cxx, program) =
+            (cc.replace("clang", "clang++").replace("gcc", "g++"), builder.program());
         let settings = format!(
-            "CMAKE_MAKE_PROGRAM={}|CMAKE_BUILD_TYPE={}|CMAKE_C_COMPILER={}|CMAKE_CXX_COMPILER={cxx}|\
+            "CMAKE_MAKE_PROGRAM={program}|CMAKE_BUILD_TYPE={kind}|CMAKE_C_COMPILER={cc}|\
+             CMAKE_CXX_COMPILER={cxx}|CMAKE_C_FLAGS=-Wall {flags}|CMAKE_CXX_FLAGS=-Wall {flags}|\
              CMAKE_C_COMPILER_LAUNCHER={launcher}|CMAKE_CXX_COMPILER_LAUNCHER={launcher}|\
              BUILD_TESTING=OFF|ENABLE_CLANG_TIDY=OFF|LEVELDB_BUILD_TESTS=OFF|\
-             LEVELDB_BUILD_BENCHMARKS=OFF",
-            builder.program(),
-            self.kind,
-            self.cc
+             LEVELDB_BUILD_BENCHMARKS=OFF"
         );
         let mut cmake = builder.command(site, &["cmake", "-S.", "-Bbuild", "-GNinja"]);
         cmake.args(settings.split('|').map(|setting| format!("-D{setting}")));
@@ -111,6 +143,17 @@ impl Setup {
         std::thread::sleep(Duration::from_millis(1100));
         site
     }
+}
+
+/// The objects and libraries in a build folder.
+fn digests(folder: &Path) -> BTreeMap<PathBuf, blake3::Hash> {
+    let files = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+    let is_output =
+        |path: &PathBuf| ["o", "a", "so"].iter().any(|end| path.extension() == Some(end.as_ref()));
+    let digest = |path: PathBuf| {
+        (path.strip_prefix(folder).unwrap().to_owned(), blake3::hash(&fs::read(&path).unwrap()))
+    };
+    files.filter(is_output).map(digest).collect()
 }
 
 /// Times a build, which must leave the same objects and libraries as every other in `made`.
@@ -133,13 +176,7 @@ fn build(
         let right = own.iter().filter(|job| job["outcome"] == outcome).count();
         assert!(right > 10 && (right == own.len() || outcome == "ran"), "not {outcome}: {own:?}");
     }
-    let files = walkdir::WalkDir::new(site.path("build"))
-        .into_iter()
-        .map(|entry| entry.unwrap().into_path());
-    for path in files
-        .filter(|path| ["o", "a", "so"].iter().any(|end| path.extension() == Some(end.as_ref())))
-    {
-        let digest = blake3::hash(&fs::read(&path).unwrap());
+    for (path, digest) in digests(&site.path("build")) {
         assert_eq!(*made.entry(path.clone()).or_insert(digest), digest, "{path:?} differs");
     }
     fs::rename(site.path("build"), site.beside(builder.name())).unwrap();
@@ -155,7 +192,7 @@ fn cold(setup: Setup) -> impl Fn(usize) -> Vec<Line> {
         let (site, mut made) = (setup.prepare(Builder::Ninja), BTreeMap::new());
         vec![race(Builder::Ninja, runs, |builder| {
             clean(&site, builder);
-            let _ = fs::remove_dir_all(site.beside("cache"));
+            let _ = fs::remove_dir_all(builder.cache(&site));
             build(&site, builder, Some("ran"), &mut made)
         })]
     }
@@ -200,7 +237,7 @@ fn configure(runs: usize) -> Vec<Line> {
 }
 
 pub fn rows() -> Vec<Row> {
-    let mut rows = Vec::new();
+    let mut rows = day::rows();
     for (cc, compiler) in [("clang-19", "clang"), ("gcc-12", "gcc")] {
         let [c, cxx] = [Libuv, LevelDb].map(|corpus| Setup { corpus, cc, kind: "Debug" });
         let release = Setup { kind: "Release", ..cxx };
