@@ -55,6 +55,10 @@ fn is_change(access: &Access) -> bool {
 
 impl<'a> Accesses<'a> {
     pub fn sort(job: &'a Job, observed: &'a Observation, cx: &Launcher) -> Result<Self, NotStored> {
+        // That would make an input of a file that was never read.
+        if observed.paths.iter().any(|(_, access)| *access == Access::Renamed) {
+            return Err(Unobserved::Inexpressible.into());
+        }
         let scratch = cx.scratch.existing();
         let outputs = job.outputs.iter().map(|output| cx.scratch.locate(job, output));
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
@@ -143,9 +147,8 @@ impl<'a> Accesses<'a> {
             Access::Read(stamp) | Access::Listed(stamp) => (*stamp, Depth::Read),
             Access::Loaded(stamp) => (*stamp, Depth::Loaded),
             Access::Found(stamp) => (*stamp, Depth::Found),
-            Access::Written | Access::Updated | Access::MadeFolder | Access::Removed => {
-                return Ok(());
-            }
+            Access::Written | Access::Updated | Access::MadeFolder => return Ok(()),
+            Access::Removed | Access::Renamed => return Ok(()),
         };
         let place = *places.entry(bytes_of(path)).or_insert(self.seen.len());
         if place == self.seen.len() {

@@ -1,5 +1,6 @@
 //! The questions about tools that the cache has to ask, mostly after a miss.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use bstr::BString;
 use super::{Digest, NotStored};
 use crate::model::job::Job;
 use crate::model::paths::Relocation;
-use crate::process::Launcher;
+use crate::process::{Launcher, Observation};
 
 /// What a job that cannot be observed will work from.
 pub struct Preview {
@@ -32,6 +33,11 @@ pub trait ToolRules: Send + Sync {
 
     /// Refuses a result whose outputs show that it rests on more than can be observed.
     fn admit_outputs(&self, job: &Job) -> Result<(), NotStored>;
+
+    /// What was `observed` of `job`, in terms of what its tool is known to make of it.
+    fn interpret<'a>(&self, _: &Job, observed: &'a Observation) -> Cow<'a, Observation> {
+        Cow::Borrowed(observed)
+    }
 
     /// Refuses an answer that depends on more than can be observed. `read` yields the variables'
     /// values and the files that the tool read, and `printed` is the answer.

@@ -147,6 +147,7 @@ impl Cache {
         cx: &Launcher,
     ) -> Result<Footprint, NotStored> {
         let observed = finished.observed.as_ref().map_err(Unobserved::clone)?;
+        let observed = &self.options.rules.interpret(job, observed);
         let (accesses, env) = (Accesses::sort(job, observed, cx)?, &cx.invocation.env);
         let mut written =
             accesses.touched.iter().flat_map(|it| std::fs::read(job.cwd.join(it.path)));

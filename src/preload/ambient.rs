@@ -2,9 +2,9 @@
 //! whose effects no record can express.
 
 use crate::hook::Any;
-use crate::log;
 use crate::sys::Text;
 use crate::wire::Call;
+use crate::{log, lto};
 
 // Allocators call these while they start, when looking up libc's own would call the allocator.
 #[unsafe(no_mangle)]
@@ -24,10 +24,13 @@ after! {
 }
 
 divert! {
-    socket, shm_open, link, linkat, symlink, symlinkat, mknod, mknodat, mkfifo, mkfifoat,
+    socket, shm_open, link, linkat, symlink, symlinkat, mknod, mknodat, mkfifoat,
     ftw, ftw64, nftw, nftw64, fts_open, fts64_open, wordexp, dlmopen,
     execl, execle, execlp, execveat, fexecve = |_, hidden| unknown(hidden)
 }
+
+// Since 4.4, make keeps its jobserver in one.
+divert! { mkfifo = |_, hidden| if lto::is_make() { hidden } else { unknown(hidden) } }
 
 /// Records a call that cannot be expressed, and gives back `hidden`.
 pub fn unknown(hidden: usize) -> usize {

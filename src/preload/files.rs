@@ -10,7 +10,7 @@ use crate::sys::{
     O_CREAT, O_EXCL, O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, Outcome, Stat, Text, outcome,
 };
 use crate::wire::Call;
-use crate::{gcc, loader, streams, substitute};
+use crate::{gcc, loader, lto, streams, substitute};
 
 unsafe extern "C" {
     fn fileno(stream: Any) -> c_int;
@@ -131,7 +131,7 @@ fn open_file(file: PathAt, flags: c_int, call: impl Fn() -> c_int) -> c_int {
 
 fn opened(file: PathAt, flags: c_int, fd: c_int) {
     let call = match flags {
-        _ if flags & O_TMPFILE != 0 || file.1.0.is_null() => return,
+        _ if flags & O_TMPFILE != 0 || file.1.0.is_null() || lto::is_make() => return,
         _ if flags & O_PATH != 0 => Call::Look,
         _ if flags & O_TRUNC != 0 || flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL => Call::Write,
         _ if flags & (O_WRONLY | O_RDWR | O_CREAT) != 0 => Call::Update,
@@ -251,7 +251,9 @@ fn renamed(old: PathAt, new: PathAt, code: c_int) {
 }
 
 fn list(file: PathAt) {
-    record_pinned(Call::List, file, || file.stat(0));
+    if !lto::is_make() {
+        record_pinned(Call::List, file, || file.stat(0));
+    }
 }
 
 /// GNU ld expands the `include` lines of `ld.so.conf`, whose patterns name one folder.

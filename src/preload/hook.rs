@@ -90,15 +90,15 @@ macro_rules! after {
 }
 
 /// Defines hooks that jump to the address which their body gives, with the stack and the argument
-/// registers untouched. The body sees the first argument and the address of the hidden function.
+/// registers untouched. The body sees the first two arguments and the address of the hidden function.
 ///
 /// This serves functions with any number of arguments, and those that look at who called them.
 macro_rules! divert {
     ($($name:ident),+ = $choose:expr) => {$(
         const _: () = {
-            extern "C" fn choose(first: $crate::sys::Text) -> usize {
-                let choose: fn($crate::sys::Text, usize) -> usize = $choose;
-                choose(first, hidden!($name))
+            extern "C" fn choose(first: $crate::sys::Text, second: usize) -> usize {
+                let choose: fn(($crate::sys::Text, usize), usize) -> usize = $choose;
+                choose((first, second), hidden!($name))
             }
 
             #[unsafe(no_mangle)]

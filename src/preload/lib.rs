@@ -21,6 +21,7 @@ mod lineage;
 mod loader;
 mod locale;
 mod log;
+mod lto;
 mod maps;
 mod objects;
 #[cfg(target_arch = "x86_64")]

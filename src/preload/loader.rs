@@ -5,12 +5,13 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::hook::Any;
 use crate::log::{self, PathAt, Record};
-use crate::objects::{self, Object};
+use crate::objects::{self, DT_SONAME, Object};
 use crate::search::{self, Search};
 use crate::sys::{self, AT_FDCWD, Buffer, Text};
 use crate::wire::Call;
-use crate::{ambient, files};
+use crate::{ambient, files, lto};
 
+const RTLD_NOLOAD: usize = 4;
 const PROGRAM: Text = Text::of(c"/proc/self/exe");
 
 /// Whether it is known that no preloaded library stands between this one and libc.
@@ -18,9 +19,9 @@ pub static IS_LAST: AtomicBool = AtomicBool::new(false);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = arrive;
+static CONSTRUCTOR: extern "C" fn(c_int, *const Text) = arrive;
 
-extern "C" fn arrive() {
+extern "C" fn arrive(count: c_int, argv: *const Text) {
     if !log::is_open() {
         return;
     }
@@ -29,7 +30,16 @@ extern "C" fn arrive() {
     let (mut target, mut buffer) = (Buffer::new(), Buffer::new());
     let program = target.read_link(AT_FDCWD, PROGRAM).ok().and_then(|path| buffer.join(&[path]));
     let Some(program) = program else { return log::note(Call::Unknown) };
-    Record::stamped(Call::Arrive, PathAt::from(PROGRAM).stat(0)).at(program);
+    // SAFETY: glibc gives a constructor the program's arguments and their number.
+    let words =
+        unsafe { core::slice::from_raw_parts(argv, count as usize) }.get(1..).unwrap_or_default();
+    let is_make = program.bytes().ends_with(b"make") && lto::expect_make(words);
+    let is_cleanup = program.bytes().ends_with(b"sh") && lto::empties_temporary(words);
+    let arrival = Record::stamped(Call::Arrive, PathAt::from(PROGRAM).stat(0));
+    arrival.detail((is_make || is_cleanup).into()).at(program);
+    if is_cleanup {
+        return log::leave();
+    }
     for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"] {
         log::read_variable(name.as_bytes());
     }
@@ -77,7 +87,7 @@ fn record_libraries(program: &[u8], known: usize) {
             .or_else(|| objects::program().filter(|_| maybe_preloaded_by_name));
         // The loader itself is not searched for.
         if let Some(requester) = requester.filter(|_| !holds(sys::getauxval(AT_BASE))) {
-            Search { program, library }.record(requester);
+            Search { program, library: library.name }.record(requester);
         }
     });
 }
@@ -85,11 +95,25 @@ fn record_libraries(program: &[u8], known: usize) {
 // The loader searches for a bare name in folders that depend on who called it, so only a plain
 // path may be opened from here.
 divert! {
-    dlopen = |path, hidden| match path.bytes() {
-        [] => hidden,
-        path if !path.contains(&b'/') || path.contains(&b'$') => ambient::unknown(hidden),
-        _ if log::is_open() => open_library as *const () as usize,
-        _ => hidden,
+    dlopen = |(path, flags), hidden| match path.bytes() {
+        // With this flag, it only asks whether the library is loaded already.
+        name if name.is_empty() || flags & RTLD_NOLOAD != 0 || !log::is_open() => hidden,
+        name if name.contains(&b'$') => ambient::unknown(hidden),
+        name if name.contains(&b'/') => open_library as *const () as usize,
+        _ => {
+            expect_none(path);
+            hidden
+        }
+    }
+}
+
+/// Records what it takes for a bare `name` to load nothing new, as when a tool asks after an option.
+fn expect_none(name: Text) {
+    if objects::find(|it| it.texts(DT_SONAME).any(|own| own == name.bytes())).is_none() {
+        match Buffer::new().read_link(AT_FDCWD, PROGRAM) {
+            Ok(program) => Search { program, library: name }.record_everywhere(),
+            Err(_) => log::note(Call::Unknown),
+        }
     }
 }
 

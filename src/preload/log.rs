@@ -39,6 +39,14 @@ pub fn reopen() {
     substitute::expect();
 }
 
+/// Records no more of this process, nor of its children. It must have one thread.
+pub fn leave() {
+    let address = sys::variable(LOG_VARIABLE.as_bytes());
+    // SAFETY: a log was found, so this is text in the environment that the kernel set up.
+    unsafe { address.0.cast_mut().write(0) };
+    reopen();
+}
+
 /// Whether the log is mapped at `address`.
 pub fn is_at(address: usize) -> bool {
     LOG.load(Relaxed) as usize == address

@@ -7,6 +7,7 @@ use core::slice;
 use crate::sys::Text;
 
 pub const DT_NEEDED: usize = 1;
+pub const DT_SONAME: usize = 14;
 pub const DT_RPATH: usize = 15;
 pub const DT_RUNPATH: usize = 29;
 

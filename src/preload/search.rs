@@ -10,11 +10,12 @@ use crate::objects::{self, DT_NEEDED, DT_RPATH, DT_RUNPATH, Object};
 use crate::sys::{self, Buffer, Text, folder_of};
 use crate::wire::{Call, LOADER_CACHE};
 
-/// The search for one library that has been loaded.
+/// The search for one library.
 pub struct Search<'a> {
     /// The program's real path.
     pub program: &'a [u8],
-    pub library: &'a Object,
+    /// The path that was loaded, or the bare name of a library that is expected nowhere.
+    pub library: Text,
 }
 
 /// The first object that names `library` as needed, which is the one that it was loaded for.
@@ -30,8 +31,23 @@ impl Search<'_> {
     pub fn record(&self, requester: Object) {
         if self.through_folders(requester).is_continue() {
             let cache = PathAt::from(Text::of(LOADER_CACHE)).stat(0);
-            Record::stamped(Call::SearchCache, cache).at(self.library.name);
+            Record::stamped(Call::SearchCache, cache).at(self.library);
         }
+    }
+
+    /// Records every folder that `dlopen` may search, whichever object calls it.
+    pub fn record_everywhere(&self) {
+        objects::each(&mut |object| {
+            for list in object.texts(DT_RPATH).chain(object.texts(DT_RUNPATH)) {
+                let _ = self.through(list, b":", object.name.bytes());
+            }
+        });
+        let _ = self.through_variable();
+        Record::new(Call::SearchByName, Ok(())).at(self.library);
+    }
+
+    fn through_variable(&self) -> ControlFlow<()> {
+        self.through(sys::variable(b"LD_LIBRARY_PATH").bytes(), b":;", b"")
     }
 
     fn through_folders(&self, first: Object) -> ControlFlow<()> {
@@ -47,7 +63,7 @@ impl Search<'_> {
                 }
             }
         }
-        self.through(sys::variable(b"LD_LIBRARY_PATH").bytes(), b":;", b"")?;
+        self.through_variable()?;
         self.through(runpath(&first).unwrap_or_default(), b":", first.name.bytes())
     }
 
@@ -57,7 +73,7 @@ impl Search<'_> {
             return Continue(());
         }
         let origin = folder_of(if owner.is_empty() { self.program } else { owner });
-        let (library, mut buffer) = (self.library.name.bytes(), Buffer::new());
+        let (library, mut buffer) = (self.library.bytes(), Buffer::new());
         for entry in list.split(|byte| separators.contains(byte)) {
             let relative = entry.strip_prefix(b"$ORIGIN").or(entry.strip_prefix(b"${ORIGIN}"));
             let [start, mut rest] = match relative {
@@ -76,7 +92,8 @@ impl Search<'_> {
             };
             Record::new(Call::SearchFolder, Ok(())).second(library).at(folder);
             let below = folder_of(library).strip_prefix(folder.bytes());
-            if below.is_some_and(|below| below.is_empty() || below.starts_with(b"/glibc-hwcaps/")) {
+            let is_here = |below: &[u8]| below.is_empty() || below.starts_with(b"/glibc-hwcaps/");
+            if library.contains(&b'/') && below.is_some_and(is_here) {
                 return Break(());
             }
         }

@@ -29,6 +29,7 @@ pub const MADV_DONTDUMP: usize = 16;
 /// The size of a page on x86-64.
 pub const PAGE: usize = 4096;
 pub const PATH_MAX: usize = 4096;
+pub const OWN_DESCRIPTORS: &[u8] = b"/proc/self/fd/";
 
 /// What a record holds of a [`Stat`].
 pub type Status = [u64; 6];
@@ -168,12 +169,28 @@ impl Buffer {
             let length = unsafe { syscall!(GETCWD, self.0.as_mut_ptr(), PATH_MAX) }?;
             return Ok(&self.0[..length - 1]);
         }
-        let mut name = *b"/proc/self/fd/\0\0\0\0\0\0\0\0\0\0\0";
-        let digits = fd.checked_ilog10().unwrap_or(0);
-        for place in 0..=digits {
-            name[(14 + digits - place) as usize] = b'0' + (fd / 10_i32.pow(place) % 10) as u8;
-        }
+        let (mut name, digits) = ([0; 40], Digits::of(fd as usize));
+        let whole = OWN_DESCRIPTORS.iter().chain(digits.bytes());
+        name.iter_mut().zip(whole).for_each(|(place, byte)| *place = *byte);
         self.read_link(AT_FDCWD, Text(name.as_ptr().cast()))
+    }
+}
+
+/// A number in decimal.
+pub struct Digits([u8; 20], usize);
+
+impl Digits {
+    pub fn of(mut number: usize) -> Self {
+        let mut digits = [0; 20];
+        let length = number.checked_ilog10().unwrap_or(0) as usize + 1;
+        for digit in digits[..length].iter_mut().rev() {
+            (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+        }
+        Self(digits, length)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0[..self.1]
     }
 }
 

@@ -78,9 +78,13 @@ calls! {
     SearchFolder,
     /// The loader asked `ld.so.cache`, whose stamp this has, for the library that it loaded.
     SearchCache,
+    /// Is about to ask the loader for a library by this bare name, and will record nothing of one
+    /// that is found. Each folder that may be searched has a `SearchFolder` with that name.
+    SearchByName,
     /// Is about to run the program.
     Start,
-    /// Is the program, and has loaded this library.
+    /// Is the program, and has loaded this library. A detail of 1 says that it is an interpreter
+    /// whose script is known, and that records the variables which that script depends on.
     Arrive,
     /// Read the variable.
     Variable,

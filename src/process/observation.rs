@@ -76,8 +76,10 @@ pub enum Access {
     Updated,
     /// Made it as a folder, or tried to.
     MadeFolder,
-    /// Removed it or renamed it away, or tried to.
+    /// Removed it or tried to, or renamed it away after writing it.
     Removed,
+    /// Renamed it away without having written it, or tried to.
+    Renamed,
 }
 
 impl Access {

@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 
 use self::format::{Head, Kind, Region, Status, TABLE_SIZE, entry_size};
 pub(crate) use self::format::{INNER_MARKER, OUTER_MARKER};
-use super::preloaded::{LIBRARY, library_path, shared_file};
+use super::preloaded::{library_path, shared_file};
 use crate::model::Change;
 use crate::model::paths::{as_path, bytes_of};
 
@@ -32,7 +32,7 @@ pub(crate) fn host() -> Option<Vec<u8>> {
         let (model, features, state) = (cpuid(1, 0), cpuid(7, 0), cpuid(13, 0));
         let processor = [model.eax, model.ecx, model.edx, features.ebx, features.ecx, state.ebx];
         let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok()?;
-        let library = blake3::hash(Some(LIBRARY).filter(|it| !it.is_empty())?);
+        let library = blake3::hash(Some(super::preloaded::LIBRARY).filter(|it| !it.is_empty())?);
         Some([processor.map(u32::to_le_bytes).as_flattened(), &boot, library.as_bytes()].concat())
     }
     #[cfg(not(target_arch = "x86_64"))]

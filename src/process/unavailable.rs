@@ -6,6 +6,7 @@ use super::children::Children;
 use super::{Finished, Request};
 use crate::model::Environment;
 
+#[cfg(target_arch = "x86_64")]
 pub(super) const LIBRARY: &[u8] = &[];
 
 pub(super) fn library_path() -> Option<&'static str> {

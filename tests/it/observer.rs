@@ -217,7 +217,7 @@ fn says_why_it_could_not_see_everything() {
         (r#"access("/sys/none", F_OK);"#, Unobserved::Inexpressible),
         (r#"access("//dev/full", F_OK);"#, Unobserved::Inexpressible),
         (r#"fopen("/proc/uptime", "r");"#, Unobserved::Inexpressible),
-        (r#"rename("old", "new");"#, Unobserved::Inexpressible),
+        (r#"rename("old", "..");"#, Unobserved::Inexpressible),
         (r#"return socket(AF_UNIX, SOCK_STREAM, 0) < 0;"#, Unobserved::Inexpressible),
         (r#"return !dlopen("libm.so.6", RTLD_NOW);"#, Unobserved::Inexpressible),
         (

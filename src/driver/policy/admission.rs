@@ -21,13 +21,14 @@ const UNREPEATABLE: &str = "embeds the time or a random number";
 const NATIVE: &str = "depends on this machine's processor";
 
 /// Reasons, each with how the words that it goes for start.
-const REFUSALS: [(&str, &str); 3] = [
+const REFUSALS: [(&str, &str); 4] = [
     (
         MEASURES,
         "-ftime-report -ftime-trace -fmem-report -print-stats -stats-file -time-passes \
-                --time-trace --stats -print_statistics --statistics -fproc-stat-report",
+                --time-trace --stats -print_statistics --statistics -fproc-stat-report --perf",
     ),
     (UNREPEATABLE, "--build-id=uuid -random_uuid -mincremental-linker-compatible"),
+    ("is written after the linker has exited", "--separate-debug-file"),
     (
         "keeps its own cache",
         "-fmodules-cache-path --thinlto-cache-dir -plugin-opt=cache-dir \

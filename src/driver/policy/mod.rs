@@ -2,10 +2,12 @@
 
 mod admission;
 mod checkouts;
+mod linkers;
 mod preprocess;
 mod roots;
 mod ties;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -21,7 +23,7 @@ use crate::model::job::{File, Job, Phase, Tool, Triple};
 use crate::model::paths::{Relocation, as_path, bytes_of};
 use crate::model::{CachePolicy, Caching, Inherited, Invocation, LaunchPolicy, Omission};
 use crate::model::{OutputNames, Sharing, Times, Warmth};
-use crate::process::Launcher;
+use crate::process::{Launcher, Observation};
 
 /// Fills in the policies of a job whose words are final.
 pub(crate) fn assign(job: &mut Job, invocation: &Invocation) {
@@ -170,6 +172,10 @@ impl ToolRules for CompilerRules {
 
     fn admit_outputs(&self, job: &Job) -> Result<(), NotStored> {
         admission::admit_outputs(job)
+    }
+
+    fn interpret<'a>(&self, job: &Job, observed: &'a Observation) -> Cow<'a, Observation> {
+        linkers::interpret(job, observed).map_or(Cow::Borrowed(observed), Cow::Owned)
     }
 
     fn admit_answer(

@@ -127,6 +127,7 @@ impl<'a> Reader<'a> {
             Call::SearchCache => {
                 self.searches.add_cached(path, (record.error == 0).then_some(stamp))
             }
+            Call::SearchByName => self.searches.add_missing(path),
             Call::Variable => {
                 if !self.observation.variables.iter().any(|name| name == path) {
                     self.observation.variables.push(path.to_owned());
@@ -144,7 +145,7 @@ impl<'a> Reader<'a> {
                 }
                 let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default();
                 let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-                self.script |= INTERPRETERS.split(' ').any(|interpreter| interpreter == name);
+                self.script |= record.detail == 0 && INTERPRETERS.split(' ').any(|it| it == name);
                 return self.read_path(record);
             }
             _ => return self.read_path(record),
@@ -178,8 +179,8 @@ impl<'a> Reader<'a> {
             }
             (Call::Write, 0) if kind == S_IFREG => Access::Written,
             (Call::Update, 0) if kind == S_IFREG => Access::Updated,
-            // Renaming a file that the job did not write makes an unread file an input.
             (Call::Rename, 0) if self.seen.contains(&(path, Access::Written)) => Access::Removed,
+            (Call::Rename, 0 | ENOENT) => Access::Renamed,
             (Call::MakeFolder, 0 | EEXIST | ENOENT) => Access::MadeFolder,
             (Call::Remove, 0 | ENOENT) => Access::Removed,
             (Call::Rename | Call::MakeFolder | Call::Remove, _) => return None,
@@ -251,7 +252,7 @@ mod tests {
                 *place.get_mut(&mut log) = byte;
             }
             // A search names the paths that the loader tried as well.
-            prop_assume!([Call::SearchFolder, Call::SearchCache].iter().all(|call| !log.contains(&(*call as u8))));
+            prop_assume!([Call::SearchFolder, Call::SearchCache, Call::SearchByName].iter().all(|call| !log.contains(&(*call as u8))));
             for (path, _) in decode(&log).map(|seen| seen.paths).unwrap_or_default() {
                 prop_assert!(bstr::ByteSlice::contains_str(&log[..], path.as_os_str().as_bytes()));
             }

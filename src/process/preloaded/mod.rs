@@ -17,8 +17,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, OnceLock};
 
+#[cfg(target_arch = "x86_64")]
+pub(super) use self::library::IMAGE as LIBRARY;
 use self::library::Library;
-pub(super) use self::library::{IMAGE as LIBRARY, path as library_path, shared_file};
+pub(super) use self::library::{path as library_path, shared_file};
 use self::log::Log;
 use self::pool::Pool;
 use self::server::StartUp;

@@ -24,6 +24,8 @@ pub(super) struct Searches<'a> {
     folders: BTreeMap<&'a Path, BTreeSet<&'a Path>>,
     /// With the stamp that `ld.so.cache` had at the time.
     cached: Vec<(&'a Path, Option<Stamp>)>,
+    /// The bare names that must lead to no library, since nothing was recorded of one.
+    missing: BTreeSet<&'a OsStr>,
 }
 
 impl<'a> Searches<'a> {
@@ -33,6 +35,10 @@ impl<'a> Searches<'a> {
 
     pub fn add_cached(&mut self, library: &'a OsStr, cache: Option<Stamp>) {
         self.cached.push((Path::new(library), cache));
+    }
+
+    pub fn add_missing(&mut self, name: &'a OsStr) {
+        self.missing.insert(name);
     }
 
     /// Gives `None` if the loader would no longer choose as it did.
@@ -49,6 +55,11 @@ impl<'a> Searches<'a> {
             let (link, target) = cache.link(names);
             tried.accesses.insert(link, Access::Link(Some(target)));
         }
+        if !self.missing.is_empty() {
+            let (link, target) = LdCache::current().link(&self.missing);
+            target.as_os_str().is_empty().then_some(())?;
+            tried.accesses.insert(link, Access::Link(Some(target)));
+        }
         for (folder, libraries) in self.folders {
             let mut subfolders = tried.subfolders(folder, LEGACY);
             if tried.has(folder.join("glibc-hwcaps")) {
@@ -56,6 +67,11 @@ impl<'a> Searches<'a> {
             }
             for library in libraries {
                 let name = library.file_name()?;
+                if self.missing.contains(library.as_os_str()) {
+                    let mut places = subfolders.iter().map(PathBuf::as_path).chain([folder]);
+                    places.all(|place| tried.file(place.join(name)).is_none()).then_some(())?;
+                    continue;
+                }
                 let own = library.parent()?;
                 let is_here = own == folder || subfolders.iter().any(|subfolder| subfolder == own);
                 for subfolder in &subfolders {

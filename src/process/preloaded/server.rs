@@ -55,7 +55,9 @@ impl StartUp {
     fn read(log: &Log) -> Option<Self> {
         let records = log.records().ok()?;
         let seen = decode::observation(&Observation::default(), &records, Path::new(".")).ok()?;
-        let writes = |(_, access): &_| matches!(access, &Access::Written | &Access::Updated);
+        let writes = |(_, access): &_| {
+            matches!(access, &Access::Written | &Access::Updated | &Access::Renamed)
+        };
         let is_relative = seen.paths.iter().any(|(path, _)| path.is_relative());
         (!seen.paths.iter().any(writes)).then_some(Self { seen, is_relative })
     }

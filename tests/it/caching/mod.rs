@@ -3,6 +3,7 @@
 mod counting;
 mod damage;
 mod hits;
+mod linkers;
 mod mid_build;
 mod permissions;
 mod random_edits;
