@@ -1,7 +1,7 @@
-//! Compiles the preloaded library, which the `braid` library embeds, and tunes the link.
+//! Compiles the two preloaded libraries, which the `braid` library embeds, and tunes the link.
 //!
-//! The library is not a crate of the workspace because Cargo cannot yet depend on a shared library, and
-//! because it must be optimised and free of `std` whatever profile Braid is built in.
+//! They are not crates of the workspace because Cargo cannot yet depend on a shared library, and
+//! because they must be optimised and free of `std` whatever profile Braid is built in.
 
 use std::env;
 use std::path::PathBuf;
@@ -15,15 +15,22 @@ fn main() {
     if !target.ends_with("-linux-gnu") || !matches!(&*architecture, "x86_64" | "aarch64") {
         return;
     }
-    let mut rustc = rustc(&target);
-    rustc.args(["src/preload/lib.rs", "--crate-name=braid_preload", "--crate-type=cdylib"]);
-    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Clto", "-Ccodegen-units=1", "-Cstrip=symbols"]);
-    rustc.args(["-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,-z,defs,-Bsymbolic-functions"]);
-    rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join("preload.so"));
-    let status = rustc.status().expect("rustc cannot be started");
-    assert!(status.success(), "the preloaded library did not compile");
+    library(&target, "preload", "src/preload/lib.rs", "-z,defs");
+    // Without libc at the link, no symbol gets a version. Before glibc 2.34, `dlsym` is in libdl.
+    library(&target, "intercept", "src/preload/intercept/lib.rs", "--no-as-needed,-l:libdl.so.2");
     println!("cargo::rustc-cfg=preload");
     shorten_start(&target);
+}
+
+fn library(target: &str, name: &str, source: &str, linker_options: &str) {
+    let mut rustc = rustc(target);
+    rustc.args([source, &format!("--crate-name=braid_{name}"), "--crate-type=cdylib"]);
+    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Clto", "-Ccodegen-units=1", "-Cstrip=symbols"]);
+    rustc.arg("-Clink-arg=-nostartfiles");
+    rustc.arg(format!("-Clink-arg=-Wl,{linker_options},-Bsymbolic-functions"));
+    rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join(name).with_extension("so"));
+    let status = rustc.status().expect("rustc cannot be started");
+    assert!(status.success(), "{source} did not compile");
 }
 
 /// Links `braid` at a fixed address and with its own unwinder, where the toolchain can. The gRPC and

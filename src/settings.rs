@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use crate::remote;
 
 /// How a build is run. None of it changes the result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
     /// How many jobs run at once; by default, as many as this process has cores.
     pub jobs: Option<NonZeroUsize>,
@@ -47,7 +47,7 @@ pub struct Settings {
 }
 
 /// When jobs are rewritten to do less work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Rewriting {
     /// Not at all.
     Never,

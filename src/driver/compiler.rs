@@ -1,5 +1,8 @@
 //! Finds the real compiler behind a name, past Braid's own links and other caches' links.
 
+#[path = "../preload/intercept/names.rs"]
+mod names;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -51,6 +54,12 @@ impl Compilers {
         };
         self.0.lock().unwrap().entry((name.into(), cwd.clone())).or_insert_with(identify).clone()
     }
+
+    /// Makes the name that `compiler` is called by stand for it in `cwd`, wherever that name leads.
+    pub fn pin(&self, compiler: Compiler, cwd: Arc<Path>) {
+        let (key, family) = ((compiler.called.clone(), cwd), compiler.family());
+        self.0.lock().unwrap().insert(key, (compiler, family));
+    }
 }
 
 /// Whether a program is one of the caches that Braid takes the place of.
@@ -60,25 +69,27 @@ pub fn is_launcher(program: &OsStr) -> bool {
 
 /// Whether a program is named like a C compiler: `cc`, `clang++-19`, `aarch64-linux-gnu-gcc`...
 pub fn is_compiler_name(program: &OsStr) -> bool {
-    let names = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
-    let is_variant = |part: &&str| ["", "posix", "win", "mp"].contains(part);
-    let last = name_parts(Path::new(program)).filter(|part| !is_variant(part)).last();
-    !program.as_bytes().starts_with(b"-") && last.is_some_and(|part| names.contains(&part))
+    !program.as_bytes().starts_with(b"-") && names::is_compiler(file_name(program.as_ref()))
 }
 
-/// The same, but not for a name such as `embed-cc`: only a target may come before a bare `cc`.
+fn file_name(program: &Path) -> &str {
+    program.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// Whether a program is named like a compiler or a known wrapper of one. `embed-cc` is not: only a
+/// target may come before a bare `cc`.
 pub fn is_surely_compiler(program: &OsStr) -> bool {
     let proofs = ["gcc", "g++", "clang", "clang++", "linux", "apple", "none", "elf", "unknown"];
     let mut parts = name_parts(Path::new(program)).filter(|part| !part.is_empty());
     let is_bare =
         name_parts(Path::new(program)).next().is_some_and(|it| ["cc", "c++"].contains(&it));
-    is_compiler_name(program) && (is_bare || parts.any(|part| proofs.contains(&part)))
+    names::is_wrapper(file_name(program.as_ref()))
+        || is_compiler_name(program) && (is_bare || parts.any(|part| proofs.contains(&part)))
 }
 
 /// The parts of a file's name between dashes, each without a version at its end.
 pub(super) fn name_parts(program: &Path) -> impl Iterator<Item = &str> {
-    let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();
-    name.split('-').map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    names::parts(file_name(program))
 }
 
 /// The program that `execvp` would run for `name` in `cwd`.
@@ -129,12 +140,13 @@ impl Compiler {
         Self { path: PathBuf::new(), real: PathBuf::new(), called: name.to_owned() }
     }
 
-    fn at(path: PathBuf, called: Option<&OsStr>) -> Option<Self> {
+    pub(crate) fn at(path: PathBuf, called: Option<&OsStr>) -> Option<Self> {
         let called = called.unwrap_or(path.as_os_str()).to_owned();
         Some(Self { real: path.canonicalize().ok()?, path, called })
     }
 
-    fn is_disguise(&self) -> bool {
+    /// Whether it is a link to Braid or to another cache.
+    pub(crate) fn is_disguise(&self) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
         let braid = || std::env::current_exe().ok().and_then(|path| identity(&path));
         is_launcher(self.real.as_os_str()) || identity(&self.real) == braid()
@@ -146,11 +158,11 @@ impl Compiler {
         if named("cl") {
             return Err(HandOver::ClMode);
         }
+        if is_script(&self.real) || names::is_wrapper(file_name(&self.path)) {
+            return Err(HandOver::Wrapper);
+        }
         if !is_compiler_name(self.real.as_os_str()) && !is_compiler_name(&self.called) {
             return Err(HandOver::UnknownCompiler);
-        }
-        if is_script(&self.real) {
-            return Err(HandOver::Wrapper);
         }
         let clang = named("clang") || named("clang++") || cfg!(not(target_os = "linux"));
         Ok(if clang { Family::Clang } else { Family::Gcc })

@@ -1,7 +1,9 @@
 //! The reasons for which Braid leaves a command to the real compiler.
 
 /// Why the real compiler gets a command unchanged. Each displays as the name that users see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize,
+)]
 pub enum HandOver {
     /// The command asks the compiler a question, such as `--version` or `-###`, or names no input.
     #[error("query")]

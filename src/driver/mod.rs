@@ -14,6 +14,7 @@ pub(crate) mod replay;
 pub(crate) mod rewrite;
 pub(crate) mod text;
 pub mod translate;
+pub(crate) mod wrappers;
 
 pub use hand_over::HandOver;
 pub use plan::Planned;

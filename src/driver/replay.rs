@@ -68,9 +68,9 @@ pub(crate) fn exit(code: u8) -> ExitStatus {
 }
 
 /// What to say, and the status to end with as a shell would, when a compiler cannot be started.
-pub(crate) fn cannot_run(compiler: &Job, error: &io::Error) -> (String, u8) {
+pub(crate) fn cannot_run(called: &std::ffi::OsStr, error: &io::Error) -> (String, u8) {
     let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-    (format!("braid: cannot run {}: {error}\n", compiler.called.display()), status)
+    (format!("braid: cannot run {}: {error}\n", called.display()), status)
 }
 
 /// Removes the result of a failed step. Like the drivers, it spares devices and read-only files.
@@ -212,7 +212,7 @@ impl Replay {
         }
         if is_whole {
             self.status = Some(result.status.unwrap_or_else(|error| {
-                let (message, code) = cannot_run(&self.whole, &error);
+                let (message, code) = cannot_run(&self.whole.called, &error);
                 self.say(message.into_bytes());
                 exit(code)
             }));

@@ -52,7 +52,7 @@ impl Printed {
 }
 
 /// One job of a finished or planned build.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobRecord {
     /// The phase that users know the job by.
     pub phase: Phase,
@@ -110,7 +110,7 @@ impl JobRecord {
 }
 
 /// A finished or planned build.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BuildRecord {
     /// The name of the reason for which the real compiler got the command, if it did.
     pub handed_over: Option<String>,

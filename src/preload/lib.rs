@@ -38,6 +38,10 @@ mod substitute;
 mod sys;
 mod wire;
 
+#[link(name = "dl")]
+#[link(name = "c")]
+unsafe extern "C" {}
+
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     sys::abort()

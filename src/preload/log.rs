@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use crate::substitute;
-use crate::sys::{self, AT_FDCWD, Buffer, O_CLOEXEC, O_RDWR, Outcome, Stat, Status, Text, syscall};
+use crate::sys::{self, AT_FDCWD, Buffer, O_CLOEXEC, O_RDWR, Outcome, Stat, Status, Text};
 use crate::wire::{
     Call, LOG_SIZE, LOG_VARIABLE, LogHead, RecordHead, STATE_OFFSET, State, record_size,
 };
@@ -79,11 +79,6 @@ impl From<Text> for PathAt {
 impl PathAt {
     pub fn stat(self, flags: c_int) -> Outcome<Stat> {
         Stat::at(self.0, self.1, flags)
-    }
-
-    pub fn access(self, mode: c_int) -> Outcome<()> {
-        // SAFETY: the kernel only reads the path.
-        unsafe { syscall!(FACCESSAT, self.0, self.1.0, mode) }.map(drop)
     }
 }
 

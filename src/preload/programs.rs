@@ -5,11 +5,9 @@ use core::ffi::{c_int, c_uint};
 
 use crate::hook::Any;
 use crate::log::{self, PathAt, Record};
-use crate::sys::{Buffer, Text};
+use crate::sys::{self, Buffer, Text, X_OK};
 use crate::wire::Call;
 use crate::{files, streams};
-
-const X_OK: c_int = 1;
 
 around! {
     execv: (path: Text, argv: Any) -> c_int = |call| start(path, call);
@@ -36,7 +34,7 @@ after! {
 /// `call` returns something other than zero if the program did not start.
 fn start(path: Text, call: impl Fn() -> c_int) -> c_int {
     let file = PathAt::from(path);
-    let (permission, stat) = (file.access(X_OK), file.stat(0));
+    let (permission, stat) = (sys::can_run(path), file.stat(0));
     files::permitted(file, X_OK, permission);
     if permission.is_err() {
         return call();
@@ -49,24 +47,16 @@ fn start(path: Text, call: impl Fn() -> c_int) -> c_int {
     code
 }
 
-/// Repeats libc's search of `PATH`, which does not go through any hook.
 fn search(name: Text, call: impl Fn() -> c_int) -> c_int {
     if name.bytes().contains(&b'/') {
         return start(name, call);
     }
-    let folders = log::read_variable(b"PATH");
-    let folders = if folders.0.is_null() { b"/bin:/usr/bin" } else { folders.bytes() };
-    let mut buffer = Buffer::new();
-    for folder in folders.split(|byte| *byte == b':') {
-        let folder = if folder.is_empty() { b"." } else { folder };
-        let Some(path) = buffer.join(&[folder, b"/", name.bytes()]) else { continue };
-        let file = PathAt::from(path);
-        let permission = file.access(X_OK);
-        if permission.is_ok() && file.stat(0).is_ok_and(|stat| stat.is_file()) {
-            return start(path, call);
-        }
-        files::permitted(file, X_OK, permission);
-        files::look(file);
+    let passed = |path: Text, permission| {
+        files::permitted(path.into(), X_OK, permission);
+        files::look(path.into());
+    };
+    match Buffer::new().search(name, log::read_variable(b"PATH"), passed) {
+        Some(path) => start(path, call),
+        None => call(),
     }
-    call()
 }

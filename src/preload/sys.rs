@@ -22,6 +22,7 @@ pub const ENOENT: c_int = 2;
 pub const EEXIST: c_int = 17;
 pub const ENOTDIR: c_int = 20;
 pub const EISDIR: c_int = 21;
+pub const X_OK: c_int = 1;
 pub const POLLIN: c_int = 1;
 pub const MADV_DONTNEED: usize = 4;
 pub const MADV_HUGEPAGE: usize = 14;
@@ -36,8 +37,6 @@ pub type Status = [u64; 6];
 /// A result, or an error number.
 pub type Outcome<T> = Result<T, c_int>;
 
-#[link(name = "dl")]
-#[link(name = "c")]
 unsafe extern "C" {
     pub static mut environ: *const Text;
     pub safe fn abort() -> !;
@@ -61,6 +60,8 @@ pub mod number {
     pub const CLOCK_GETTIME: usize = native(228, 113);
     pub const CLOSE: usize = native(3, 57);
     pub const DUP3: usize = native(292, 24);
+    #[allow(dead_code, reason = "only the interceptor makes it")]
+    pub const EXECVE: usize = native(59, 221);
     pub const EXIT_GROUP: usize = native(231, 94);
     pub const FACCESSAT: usize = native(269, 48);
     pub const FSTATAT: usize = native(262, 79);
@@ -155,6 +156,27 @@ impl Buffer {
         Some(Text(self.0.as_ptr().cast()))
     }
 
+    /// Repeats libc's search of `folders`, the value of `PATH`, which goes through no hook. `passed`
+    /// gets each file that it passes over, and whether that could be run.
+    pub fn search(
+        &mut self,
+        name: Text,
+        folders: Text,
+        passed: impl Fn(Text, Outcome<()>),
+    ) -> Option<Text> {
+        let folders = if folders.0.is_null() { b"/bin:/usr/bin" } else { folders.bytes() };
+        folders.split(|byte| *byte == b':').find_map(|folder| {
+            let folder = if folder.is_empty() { b"." } else { folder };
+            let path = self.join(&[folder, b"/", name.bytes()])?;
+            let permission = can_run(path);
+            if permission.is_ok() && Stat::at(AT_FDCWD, path, 0).is_ok_and(|stat| stat.is_file()) {
+                return Some(path);
+            }
+            passed(path, permission);
+            None
+        })
+    }
+
     pub fn read_link(&mut self, folder: c_int, path: Text) -> Outcome<&[u8]> {
         // SAFETY: the kernel writes at most the given length.
         let length =
@@ -243,7 +265,7 @@ impl Stat {
         self.0[2] >> native(0, 32)
     }
 
-    fn mode(&self) -> u64 {
+    pub fn mode(&self) -> u64 {
         self.0[native(3, 2)] & 0xffff_ffff
     }
 
@@ -292,6 +314,11 @@ pub fn open(path: Text, flags: c_int) -> Outcome<c_int> {
     const PRIVATE: usize = 0o600;
     // SAFETY: the kernel only reads the path.
     unsafe { syscall!(OPENAT, AT_FDCWD, path.0, flags, PRIVATE) }.map(|fd| fd as c_int)
+}
+
+pub fn can_run(path: Text) -> Outcome<()> {
+    // SAFETY: the kernel only reads the path.
+    unsafe { syscall!(FACCESSAT, AT_FDCWD, path.0, X_OK) }.map(drop)
 }
 
 pub fn duplicate(fd: c_int, onto: c_int) -> Outcome<usize> {
@@ -402,14 +429,18 @@ pub fn environment() -> *const Text {
     unsafe { environ }
 }
 
+/// # Safety
+/// `array` must be null, or end in a null and stay alive.
+pub unsafe fn entries(array: *const Text) -> impl Iterator<Item = Text> {
+    let indices = (0..).take_while(move |_| !array.is_null());
+    // SAFETY: the walk stops at the null that ends the array.
+    indices.map(move |index| unsafe { *array.add(index) }).take_while(|entry| !entry.0.is_null())
+}
+
 /// The value of a variable, or null. The lookup is not recorded.
 pub fn variable(name: &[u8]) -> Text {
-    let entries = environment();
-    if entries.is_null() || name.is_empty() {
-        return Text::NULL;
-    }
-    // SAFETY: the walk stops at the null that ends the environment.
-    let entries = (0..).map(|index| unsafe { *entries.add(index) }).take_while(|e| !e.0.is_null());
+    // SAFETY: libc keeps it so.
+    let entries = unsafe { entries(environment()) }.filter(|_| !name.is_empty());
     let mut values = entries.filter_map(|e| e.bytes().strip_prefix(name)?.strip_prefix(b"="));
     values.next().map_or(Text::NULL, |value| Text(value.as_ptr().cast()))
 }

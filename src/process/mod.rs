@@ -2,6 +2,7 @@
 
 mod capture;
 mod children;
+mod intercept;
 mod interrupt;
 mod jobserver;
 mod launch;
@@ -10,6 +11,8 @@ mod observation;
 mod pause;
 #[cfg_attr(not(preload), path = "unavailable.rs")]
 mod preloaded;
+#[path = "../preload/intercept/protocol.rs"]
+mod protocol;
 mod request;
 mod runner;
 mod scratch;
@@ -19,6 +22,7 @@ mod sys;
 
 pub(crate) use self::jobserver::{Jobserver, has_jobserver};
 pub use crate::model::{Environment, Inherited, Streams};
+pub(crate) use intercept::{Channel, Intercepted, Interceptor};
 pub(crate) use launch::is_script;
 pub(crate) use launcher::{Launcher, Start};
 pub use observation::{Access, Observation, Stamp, Unobserved};

@@ -30,6 +30,11 @@ pub(crate) fn invocation() -> Invocation {
     }
 }
 
+/// Removes one of this process's variables and gives its value, before it has started a thread.
+pub(super) fn take_variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).inspect(|_| super::sys::set_variable(name, None))
+}
+
 /// `invocation` for a build that prints to this process's own streams, as a compiler would.
 pub(crate) fn in_place_of_compiler(invocation: Invocation) -> Invocation {
     let identity = |fd| rustix::fs::fstat(fd).ok().map(|stat| (stat.st_dev, stat.st_ino));

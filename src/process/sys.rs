@@ -1,5 +1,6 @@
 //! The system calls that have no safe wrapper. All of this crate's `unsafe` is here.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -136,6 +137,17 @@ pub(crate) fn close_absent_streams_on_exec() {
     for fd in (0..3).filter(|fd| CLOSED.load(Relaxed) & 1 << fd != 0) {
         // SAFETY: the descriptor stays open for as long as this program runs.
         unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+}
+
+/// Sets or removes one of this process's own variables, before it has started a thread.
+pub(super) fn set_variable(name: &str, value: Option<&OsStr>) {
+    // SAFETY: the one caller runs first in `main`, so no other thread reads the environment.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
+        }
     }
 }
 

@@ -9,6 +9,16 @@ use crate::model::Environment;
 #[cfg(target_arch = "x86_64")]
 pub(super) const LIBRARY: &[u8] = &[];
 
+pub(super) const INTERCEPTOR: &[u8] = &[];
+
+pub(super) fn fits(_: &Path) -> bool {
+    false
+}
+
+pub(super) fn share(name: &str, _: &[u8]) -> std::io::Result<(std::fs::File, String)> {
+    shared_file(name)
+}
+
 pub(super) fn library_path() -> Option<&'static str> {
     None
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tonic::transport::Uri;
 
 /// A `grpc://` or `grpcs://` address.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Address {
     authority: String,
     tls: bool,
@@ -69,7 +69,7 @@ impl fmt::Display for Address {
 
 /// Platform properties, which tell the server what kind of worker to choose. Sorted, as the
 /// protocol demands.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Platform(pub(super) Vec<(String, String)>);
 
 impl FromStr for Platform {
@@ -88,7 +88,7 @@ impl FromStr for Platform {
 }
 
 /// Everything about the server. Secrets are not here, only where to find them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Config {
     /// Where the server listens. Without it, nothing leaves this machine.
     pub address: Option<Address>,

@@ -3,27 +3,26 @@
 use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use super::cli::{self, Cli, Options, Task};
+use super::command::{self, Ending};
 use super::console::Terminal;
 use super::dumps::Dumps;
 use super::progress::Progress;
-use super::{doctor, manual, ninja, shortcuts, suggestion, tasks};
+use super::{doctor, intercepted, manual, ninja, shortcuts, suggestion, tasks};
+use crate::driver::Planned;
 use crate::driver::compiler::{Compiler, is_compiler_name};
 use crate::driver::policy::CompilerRules;
-use crate::driver::replay::cannot_run;
 use crate::engine::Engine;
 use crate::execute::{Executor, Mode};
 use crate::frontend::database::{self, Batch};
 use crate::model::Command;
-use crate::model::job::Job;
-use crate::process;
+use crate::process::{self, Intercepted};
 use crate::remote::worker;
 use crate::settings::Settings;
 
@@ -32,6 +31,9 @@ type Outcome = Result<ExitCode, Box<dyn Error>>;
 /// Runs as ninja on the process's own arguments.
 pub fn ninja() -> ExitCode {
     process::pad_heap();
+    if let Some(call) = Intercepted::take() {
+        return intercepted::stand_in(&call);
+    }
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     // A server's workers are sent whichever program is running.
     if words.first().is_some_and(|first| first == worker::OPTION) {
@@ -44,6 +46,9 @@ pub fn ninja() -> ExitCode {
 /// Runs Braid on the process's own arguments.
 pub fn main() -> ExitCode {
     process::pad_heap();
+    if let Some(call) = Intercepted::take() {
+        return intercepted::stand_in(&call);
+    }
     run().unwrap_or_else(|error| {
         say(format_args!("error: {error}"));
         ExitCode::from(2)
@@ -114,9 +119,8 @@ fn printing(task: impl FnOnce(&mut io::Stdout) -> Result<(), Box<dyn Error>>) ->
 }
 
 /// Log lines would tear the progress line, and a dry run has no progress.
-fn console(options: &Options, engine: &Engine) -> Progress<Terminal> {
-    let Executor { settings, launcher, .. } = &engine.driver.executor;
-    Progress::new(Terminal, !options.dry_run && settings.log.is_none(), launcher.slots())
+fn shows_progress(options: &Options, engine: &Engine) -> bool {
+    !options.dry_run && engine.driver.executor.settings.log.is_none()
 }
 
 pub(super) fn settings(options: &Options, cwd: &Path) -> Settings {
@@ -162,45 +166,18 @@ pub(super) fn choose_server(
 fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Path) -> Outcome {
     suggestion::check(&words, cwd)?;
     let dumps = Dumps::open(options, &settings, cwd)?;
-    let engine = Engine::for_this_process(settings);
+    let engine = command::engine(settings);
     let Executor { settings, launcher, .. } = &engine.driver.executor;
     let (compiler, args) = cli::compiler_and_args(words, settings, cwd, &launcher.invocation.env);
-    let planned = engine.plan(&Command { compiler, args, cwd: cwd.into() });
-    if let ([plan], None) = (&planned.plans[..], launcher.signal())
-        && let Some(reason) = plan.handed_over
-    {
-        if !options.dry_run {
-            engine.driver.executor.count_hand_over(&reason.to_string());
-        }
-        drop(engine);
-        dumps.write_hand_over(reason, &plan.whole)?;
-        return Ok(if options.dry_run { ExitCode::SUCCESS } else { become_compiler(&plan.whole) });
-    }
+    let Planned { actions, plans } = engine.plan(&Command { compiler, args, cwd: cwd.into() });
     let mode = if options.dry_run { Mode::DryRun } else { Mode::KeepGoing };
-    let mut console = console(options, &engine);
-    let built = engine.run(planned.plans, mode, &mut console);
-    console.close(&built.record);
+    let ending = command::run(&engine, plans, mode, shows_progress(options, &engine));
     drop(engine);
-    dumps.write(&built.record, planned.actions.as_slice())?;
-    Ok(end_like(built.status))
-}
-
-/// Returns only if the compiler cannot be started.
-fn become_compiler(whole: &Job) -> ExitCode {
-    process::close_absent_streams_on_exec();
-    let error =
-        std::process::Command::new(&whole.program).arg0(&whole.called).args(whole.texts()).exec();
-    let (message, status) = cannot_run(whole, &error);
-    let _ = io::stderr().write_all(message.as_bytes());
-    ExitCode::from(status)
-}
-
-/// A shell stops a script on Ctrl-C only if its child died by the signal, so Braid does.
-fn end_like(status: ExitStatus) -> ExitCode {
-    if let Some(signal) = status.signal() {
-        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    match &ending {
+        Ending::Built(built) => dumps.write(&built.record, actions.as_slice())?,
+        Ending::HandedOver { reason, whole, .. } => dumps.write_hand_over(*reason, whole)?,
     }
-    ExitCode::from(status.code().unwrap_or(1) as u8)
+    Ok(ending.exit())
 }
 
 fn build(
@@ -235,14 +212,16 @@ fn build(
         (false, true) => Mode::KeepGoing,
         (false, false) => Mode::StopAtFailure,
     };
-    let engine = Engine::for_this_process(settings);
+    let engine = command::engine(settings);
     // A batch keeps no actions, so they are planned apart when they are wanted.
     let commands = batch.commands().filter(|_| options.dot_actions.is_some());
     let actions: Vec<_> = commands.filter_map(|command| engine.plan(command).actions).collect();
-    let mut console = console(options, &engine);
-    let built = batch.run(&engine.driver, mode, &mut console);
+    let slots = engine.driver.executor.launcher.slots();
+    let mut console = Progress::new(Terminal, shows_progress(options, &engine), slots);
+    let mut built = batch.run(&engine.driver, mode, &mut console);
+    let _ = engine.driver.add_wrapped_jobs(&mut built.record);
     console.close(&built.record);
     drop(engine);
     dumps.write(&built.record, &actions)?;
-    Ok(end_like(built.status))
+    Ok(Ending::Built(built).exit())
 }

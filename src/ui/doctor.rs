@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::cli::compiler_and_args;
 use super::words;
+use crate::driver::HandOver;
 use crate::driver::compiler::{Compiler, Family, is_compiler_name};
 use crate::driver::probe::Listing;
 use crate::engine::Engine;
@@ -124,8 +125,12 @@ impl Trial {
 
     /// The first is whether Braid takes the compiler's commands apart at all.
     fn findings(&self, out: &mut impl Write) -> io::Result<Vec<Finding>> {
-        let engine = Engine::new(self.settings.clone());
-        let plan = engine.plan(&self.command).plans.remove(0);
+        let engine = self.engine();
+        let mut plan = engine.plan(&self.command).plans.remove(0);
+        if plan.wrapper().is_some() {
+            writeln!(out, "  {:18}a wrapper of another compiler", "toolchain")?;
+            return Ok(self.through_wrapper());
+        }
         if let Some(reason) = plan.handed_over {
             return Ok(vec![("job graph", Err(format!("its commands are handed over: {reason}")))]);
         }
@@ -192,10 +197,36 @@ impl Trial {
         [("warm compiler", warm), (OBSERVED, observed)]
     }
 
+    fn through_wrapper(&self) -> Vec<Finding> {
+        let Built { status, record } = self.build();
+        let problem = match record.handed_over {
+            Some(reason) => format!("its commands are handed over: {reason}"),
+            None if !status.success() => "it cannot compile a C file".into(),
+            None => {
+                let cache = unless_turned_off(self.settings.cache, "cache");
+                return vec![("job graph", Ok(())), ("cache", cache.and_then(|()| self.hit()))];
+            }
+        };
+        vec![("job graph", Err(problem))]
+    }
+
+    fn engine(&self) -> Engine {
+        let mut engine = Engine::new(self.settings.clone());
+        engine.driver.wrappers = Some(Default::default());
+        engine
+    }
+
+    /// The record leaves out a wrapper's own job.
     fn build(&self) -> Built {
-        let engine = Engine::new(self.settings.clone());
+        let engine = self.engine();
         let plans = engine.plan(&self.command).plans;
-        engine.run(plans, Mode::KeepGoing, &mut Printed::default())
+        let mut built = engine.run(plans, Mode::KeepGoing, &mut Printed::default());
+        let wrapped = engine.driver.add_wrapped_jobs(&mut built.record);
+        built.record.jobs.retain(|job| job.phase != Phase::Command);
+        if let (Err(reason), []) = (wrapped, &built.record.jobs[..]) {
+            built.record.handed_over = Some(reason.unwrap_or(HandOver::Wrapper).to_string());
+        }
+        built
     }
 
     /// Builds again.

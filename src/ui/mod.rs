@@ -2,12 +2,14 @@
 
 pub mod app;
 mod cli;
+mod command;
 mod console;
 mod doctor;
 pub mod dot;
 mod dumps;
 mod explain;
 mod groups;
+mod intercepted;
 mod journal;
 mod manual;
 mod ninja;

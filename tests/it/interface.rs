@@ -26,12 +26,12 @@ fn questions_get_the_compilers_answers() {
 fn what_braid_cannot_see_through_has_a_named_reason() {
     let sandbox = project();
     sandbox.write("k.cu", "int k;\n");
-    sandbox.script("bin/cc", "CPATH=out exec clang-19 \"$@\"");
+    sandbox.script("bin/cc", "echo \"$0\" \"$@\"");
     sandbox.write(
         "wrap.c",
         "#include <unistd.h>\nint main(int n, char **v) { v[0] = REAL; execvp(REAL, v); }\n",
     );
-    let wrappers = "gcc-12 wrap.c '-DREAL=\"clang-19\"' -o bin/clang && gcc-12 wrap.c '-DREAL=\"gcc-12\"' -o bin/gcc";
+    let wrappers = "gcc-12 -static wrap.c '-DREAL=\"clang-19\"' -o bin/clang && gcc-12 -static wrap.c '-DREAL=\"gcc-12\"' -o bin/gcc";
     sandbox.sh(wrappers).assert_success();
     for (line, reason) in [
         ("clang-19 -nocudainc -nocudalib -fsyntax-only k.cu", "offloading"),

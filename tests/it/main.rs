@@ -25,3 +25,4 @@ mod ui;
 mod upgrade;
 mod verify;
 mod warm;
+mod wrappers;

@@ -23,6 +23,7 @@ use crate::driver::policy::CompilerRules;
 use crate::driver::probe::{Listing, Prober, Toolchain};
 use crate::driver::rewrite;
 use crate::driver::translate::{Plan, Setting};
+use crate::driver::wrappers::Wrappers;
 use crate::execute::Executor;
 use crate::model::job::{Job, Phase};
 use crate::model::{Command, Invocation};
@@ -74,7 +75,9 @@ pub(crate) fn without_launchers(command: &Command) -> (&OsStr, &[OsString]) {
 /// Plans commands, for an executor that also answers its probes.
 pub(crate) struct Driver {
     pub executor: Executor,
-    compilers: Compilers,
+    pub compilers: Compilers,
+    /// Without it, a wrapper is handed over.
+    pub wrappers: Option<Wrappers>,
     /// Why the surroundings rule every command out, if they do.
     surroundings: OnceLock<Result<(), HandOver>>,
     /// How many commands have been planned.
@@ -88,7 +91,7 @@ impl Driver {
         let shortcuts = rewrite::shortcuts(&settings);
         let executor = Executor::new(settings, launcher, &CompilerRules, shortcuts);
         let (compilers, surroundings, commands) = Default::default();
-        Self { executor, compilers, surroundings, commands }
+        Self { executor, compilers, wrappers: None, surroundings, commands }
     }
 
     pub fn prober(&self) -> Prober<'_> {
@@ -104,7 +107,11 @@ impl Driver {
             Found { compiler, family: family.unwrap_or(Family::Gcc), words, command, invocation };
         family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
             tracing::debug!(%reason, "handing over");
-            Planned { actions: None, plans: vec![Plan::handing_over(found.driver(words), reason)] }
+            let (whole, is_wrapper) = (found.driver(words), reason == HandOver::Wrapper);
+            let wrappers = self.wrappers.as_ref().filter(|_| is_wrapper);
+            let followed = wrappers.and_then(|it| it.plan(&whole, &self.executor));
+            let plan = followed.unwrap_or_else(|| Plan::handing_over(whole, reason));
+            Planned { actions: None, plans: vec![plan] }
         })
     }
 

@@ -15,7 +15,7 @@ use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
 use super::steps::{Action, Step, is_trial, recognise};
 use crate::driver::replay::Replay;
-use crate::driver::translate;
+use crate::driver::{HandOver, translate};
 use crate::execute::{Build, JobResult, JobSpec, Position};
 use crate::model::Command;
 use crate::model::Inherited;
@@ -84,6 +84,8 @@ pub(super) struct Attempt {
     pub is_cut_short: bool,
     /// Whether a step has removed or linked a file.
     pub has_changed_files: bool,
+    /// Whether a compiler has turned out to be a wrapper, which may do anything.
+    has_wrapper: bool,
     /// The status and the output that it had when it was restarted.
     pub set_aside: Option<(i32, Vec<u8>)>,
 }
@@ -117,6 +119,7 @@ impl Attempt {
             code,
             is_cut_short,
             has_changed_files: false,
+            has_wrapper: false,
             set_aside: None,
         };
         if this.is_shell() {
@@ -136,7 +139,8 @@ impl Attempt {
 
     /// Whether it is Braid's own work, and all of it may be done twice.
     pub fn is_repeatable(&self) -> bool {
-        !self.is_shell() && !self.steps.iter().any(|it| matches!(it.action, Action::Archive(_)))
+        let archives = self.steps.iter().any(|it| matches!(it.action, Action::Archive(_)));
+        !self.is_shell() && !archives && !self.has_wrapper
     }
 
     pub fn restart(&mut self) {
@@ -199,9 +203,10 @@ impl Attempt {
     /// Takes the answer to [`Need::Plan`].
     pub fn planned(&mut self, plans: Vec<translate::Plan>, build: &mut Build) {
         // Several plans are Braid's own reading of `-arch`, which the compiler would refuse.
-        let Ok([plan]) = <[_; 1]>::try_from(plans) else {
+        let Ok([mut plan]) = <[_; 1]>::try_from(plans) else {
             return self.fall_back("handed over: several architectures".into(), build);
         };
+        self.has_wrapper |= plan.wrapper().is_some() || plan.handed_over == Some(HandOver::Wrapper);
         if let Some(reason) = plan.handed_over {
             return self.fall_back(format!("handed over: {reason}"), build);
         }

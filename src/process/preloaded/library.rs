@@ -21,8 +21,10 @@ use super::log::Log;
 use super::reaper::Reaper;
 use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
 use crate::model::{Change, Environment};
+use crate::process::protocol::LOADER;
 
 pub const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+pub const INTERCEPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.so"));
 const NAME: &str = "braid-preload";
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -37,9 +39,10 @@ pub fn shared_file(name: &str) -> io::Result<(File, String)> {
     Ok((file, path))
 }
 
-fn share_image() -> io::Result<(File, String)> {
-    let (mut file, path) = shared_file(NAME)?;
-    file.write_all(IMAGE)?;
+/// The same with these `contents`, if that path is seen to lead to it.
+pub fn share(name: &str, contents: &[u8]) -> io::Result<(File, String)> {
+    let (mut file, path) = shared_file(name)?;
+    file.write_all(contents)?;
     // `/proc` may be missing, or belong to another namespace of process ids.
     let identity = |data: Metadata| (data.dev(), data.ino());
     if identity(Path::new(&path).metadata()?) != identity(file.metadata()?) {
@@ -51,7 +54,7 @@ fn share_image() -> io::Result<(File, String)> {
 /// The path by which Braid's children reach the library.
 pub fn path() -> Option<&'static str> {
     // Never closed: a process that outlives its job would load whatever took the number next.
-    static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(share_image);
+    static SHARED: LazyLock<io::Result<(File, String)>> = LazyLock::new(|| share(NAME, IMAGE));
     SHARED.as_ref().ok().map(|(_, path)| &**path)
 }
 
@@ -103,16 +106,11 @@ fn is_braids(entry: &[u8]) -> bool {
 }
 
 /// Whether `program` is for this machine, and is the loader of glibc or is started by it.
-pub(super) fn fits(program: &Path) -> bool {
-    let ours = if cfg!(target_arch = "x86_64") {
-        "/ld-linux-x86-64.so.2"
-    } else {
-        "/ld-linux-aarch64.so.1"
-    };
+pub fn fits(program: &Path) -> bool {
     // The loader ignores the library in a program that changes its user or group.
     let is_plain = program.metadata().is_ok_and(|data| data.is_file() && data.mode() & 0o6000 == 0);
     let loader = interpreter(program).unwrap_or_else(|| program.as_os_str().as_bytes().to_vec());
-    is_plain && loader.ends_with_str(ours)
+    is_plain && loader.ends_with_str(LOADER)
 }
 
 /// Whether `path` is an ELF file of this machine's kind.

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 #[cfg(target_arch = "x86_64")]
 pub(super) use self::library::IMAGE as LIBRARY;
 use self::library::Library;
-pub(super) use self::library::{path as library_path, shared_file};
+pub(super) use self::library::{INTERCEPTOR, fits, path as library_path, share, shared_file};
 use self::log::Log;
 use self::pool::Pool;
 use self::server::StartUp;

@@ -67,6 +67,7 @@ impl<'a> Braid<'a> {
         // The log has a time from before every look at a file, so outputs may keep theirs.
         driver.executor.cache.iter_mut().for_each(|cache| cache.options.backdates = false);
         driver.executor.handle_signals();
+        driver.wrappers = Some(Default::default());
         driver
     }
 
@@ -78,7 +79,9 @@ impl<'a> Braid<'a> {
         } else {
             let driver =
                 self.driver.get_or_insert_with(|| Self::driver(flags, self.settings.clone()));
-            run(&mut builder, driver, &mut self.record)
+            let ending = run(&mut builder, driver, &mut self.record);
+            let _ = driver.add_wrapped_jobs(&mut self.record);
+            ending
         };
         match ending {
             Err(error) if !error.is_fatal => {

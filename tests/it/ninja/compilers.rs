@@ -112,7 +112,7 @@ fn any_other_command_runs_once_in_the_shell() {
         "gcc-12 -c a.c -DA$$$$; echo ran >> count",
         "X=1 gcc-12 -c a.c",
         "gcc-12 -c *.c",
-        "./wrapper-gcc -c a.c",
+        "./wrapper -c a.c",
         "./made-cc -c a.c",
         "no-such-gcc -c a.c",
     ];
@@ -120,7 +120,7 @@ fn any_other_command_runs_once_in_the_shell() {
         let made = "build made-cc: run\n  run = cp /bin/echo made-cc\n";
         let twins = twins("", &format!("{made}build a.o: run a.c | made-cc\n  run = {line}\n"));
         for it in [&twins.ours, &twins.theirs] {
-            it.script("wrapper-gcc", "echo \"$@\" >> count; gcc-12 \"$@\"");
+            it.script("wrapper", "echo \"$@\" >> count; gcc-12 \"$@\"");
         }
         let run = build(&twins, "ninja; rm -f a.o; ninja");
         assert!(

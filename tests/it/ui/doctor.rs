@@ -30,6 +30,8 @@ fn it_says_why_something_is_off() {
     assert_has(&text, &["a.c/cache, which cannot be written"]);
 
     sandbox.script("my-cc", "exec clang-19 \"$@\"");
+    assert_has(&output(&sandbox, "braid doctor ./my-cc"), &["a wrapper", "cache             on"]);
+    sandbox.script("my-cc", "exec ccache clang-19 \"$@\"");
     let run = sandbox.sh("braid doctor ./my-cc no-cc");
     assert_has(&run.output(), &["handed over: wrapper", "no-cc: not found"]);
     assert_eq!(run.status.code(), Some(2));

@@ -52,7 +52,7 @@ fn one_run_of_make_or_ninja_is_one_build() {
 #[test]
 fn a_hand_over_is_named_without_its_options() {
     let sandbox = project();
-    sandbox.script("my-cc", "exec clang-19 \"$@\"");
+    sandbox.script("my-cc", "exec ccache clang-19 \"$@\"");
     output(&sandbox, "braid ./my-cc -DTOKEN=hunter2 -c a.c");
     assert_has(&output(&sandbox, "braid explain"), &["to the compiler\n  wrapper: ./my-cc a.c\n"]);
     assert_has(&output(&sandbox, "braid explain a.c"), &["handed over: wrapper"]);
