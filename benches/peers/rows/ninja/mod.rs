@@ -109,12 +109,11 @@ impl Setup {
     fn configure_with(self, site: &Site, builder: Builder, flags: &str) -> Command {
         let (Self { cc, kind, .. }, launcher) = (self, builder.launcher());
         if let Pkgconf = self.corpus {
-            let mut meson = builder.command(site, &["meson", "setup", "build", "-Dtests=false"]);
-            meson.args([
-                format!("--buildtype={}", kind.to_lowercase()),
-                format!("-Dc_args={flags}"),
-            ]);
-            meson.args((!flags.is_empty()).then_some("--reconfigure"));
+            let line = match flags {
+                "" => format!("meson setup build -Dtests=false --buildtype={}", kind.to_lowercase()),
+                _ => format!("meson configure build -Dc_args={flags} && meson setup --reconfigure build"),
+            };
+            let mut meson = builder.command(site, &["sh", "-c", &line]);
             meson.env("NINJA", builder.program()).env("CC", format!("{launcher} {cc}"));
             return meson;
         }
