@@ -115,6 +115,15 @@ impl Cache {
         self.files.forget_stamps();
     }
 
+    /// A value that no result depends on finding.
+    pub fn note<T: serde::de::DeserializeOwned>(&self, name: Digest) -> Option<T> {
+        self.store.note(name)
+    }
+
+    pub fn set_note(&self, name: Digest, value: &impl serde::Serialize) {
+        self.store.set_note(name, value);
+    }
+
     /// Lets go of a temporary that no job will read again. Says whether it was only in memory.
     pub fn release(&self, temporary: &Path) -> bool {
         self.bases.release(temporary);

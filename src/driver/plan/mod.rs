@@ -2,6 +2,7 @@
 
 mod arch_files;
 mod archs;
+mod exemplar;
 mod pieces;
 mod screen;
 
@@ -129,6 +130,7 @@ impl Driver {
         let dump = args.iter().map(|arg| arg.id).find(|id| dumps(*id));
         let listing = match (found.family, dump) {
             (Family::Clang, None) => pieces::probe_in_pieces(self.prober(), found, &args)
+                .or_else(|| exemplar::probe(self.prober(), found, &args))
                 .or_else(|| self.prober().probe(&whole)),
             (Family::Gcc, Some(_)) => return Err(HandOver::DriverError),
             // gcc answers a response file with others, which it has removed by the time it exits.

@@ -110,8 +110,12 @@ impl Setup {
         let (Self { cc, kind, .. }, launcher) = (self, builder.launcher());
         if let Pkgconf = self.corpus {
             let line = match flags {
-                "" => format!("meson setup build -Dtests=false --buildtype={}", kind.to_lowercase()),
-                _ => format!("meson configure build -Dc_args={flags} && meson setup --reconfigure build"),
+                "" => {
+                    format!("meson setup build -Dtests=false --buildtype={}", kind.to_lowercase())
+                }
+                _ => format!(
+                    "meson configure build -Dc_args={flags} && meson setup --reconfigure build"
+                ),
             };
             let mut meson = builder.command(site, &["sh", "-c", &line]);
             meson.env("NINJA", builder.program()).env("CC", format!("{launcher} {cc}"));
