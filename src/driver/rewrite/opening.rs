@@ -128,8 +128,9 @@ impl OpeningRules for CompilerOpenings {
 
     fn movable(&self, job: &Job, cx: &Launcher) -> Vec<Header> {
         let flags = Flags::of(job);
-        // For C, gcc takes longer to find the headers, and again to list them, than to parse them.
-        if job.tool == Tool::Gcc && !precompiled::is_cxx(&flags) {
+        // Finding C's headers takes about as long as parsing them.
+        if flags.value("-x") == Some(b"c") || job.tool == Tool::Gcc && !precompiled::is_cxx(&flags)
+        {
             return Vec::new();
         }
         super::moved::movable(&flags, cx)

@@ -65,7 +65,9 @@ impl Candidate {
             cache.note_edit(job, &source);
         }
         let recent = is_edited.map(|_| cache.note_openings(job, openings.family, &openings.shared));
-        let movable = (settings.share_headers && miss.is_some()).then(|| {
+        // An image of its own has all its headers, and needs no search for them.
+        let gets_own = || is_edited == Some(true) && !is_forced && cache.edits_by_hand(job) > 0;
+        let movable = (settings.share_headers && miss.is_some() && !gets_own()).then(|| {
             let headers = rules.movable(job, cx);
             let names = headers.iter().map(|it| it.name.clone()).collect();
             (headers, cache.note_headers(job, openings.family, names))

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod cutoff;
+mod exemplar;
 mod flags;
 mod inert;
 mod moved;
