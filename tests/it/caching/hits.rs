@@ -183,7 +183,7 @@ fn names_need_not_be_utf8() {
 #[test]
 fn a_huge_object_is_stored_once_and_restored() {
     let sandbox = crate::support::Sandbox::new(&[("a.c", "char huge[33 << 20] = {1};\n")]);
-    for line in ["clang-19 -c a.c", "clang-19 -DOTHER -c a.c"] {
+    for line in ["clang-19 -c a.c", "clang-19 -Iother -c a.c"] {
         sandbox.same(line).assert_all("ran");
         std::fs::remove_file(sandbox.path("a.o")).unwrap();
         sandbox.same(line).assert_all("cached");

@@ -295,7 +295,7 @@ fn an_image_holds_nothing_of_the_environment_and_is_private() {
 fn images_keep_to_their_share_and_evict_no_result() {
     let mut sandbox = project("c", USE);
     sandbox.set("BRAID_CACHE_SIZE", "150M");
-    let line = |variant| format!("clang-19 -DVARIANT={variant} -c src/*.c");
+    let line = |variant| format!("clang-19 -Ivariant{variant} -c src/*.c");
     (0..3).for_each(|variant| assert_resumed(&sandbox.same(&line(variant)), 2));
     assert_eq!(sandbox.sh("ls ../cache/*/images-*/*.image | wc -l").output(), "1\n");
     sandbox.same(&line(0)).assert_all("cached");
