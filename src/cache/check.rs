@@ -44,6 +44,9 @@ pub(super) fn check(
         let before = inode(&file.stamp);
         check_file(file, is_sized, view, now).map_err(|what| say(&file.path, what))?;
         if inode(&file.stamp) != before {
+            if job.cache.records_inodes && file.contents != Contents::Unread {
+                return Err(say(&file.path, "has a new inode, which the result records"));
+            }
             moved.push((index, before));
         }
     }

@@ -112,6 +112,7 @@ impl Key {
                 Word::Input(index) => fields.value(&(1u8, index)),
                 Word::Output(index) => fields.value(&(2u8, index)),
                 Word::Private { prefix, .. } => fields.value(&3u8).bytes(bytes_of(prefix)),
+                Word::Joined { .. } => fields.value(&(4u8, word)),
             };
         }
         let key = Self { digest: fields.digest(), inputs };

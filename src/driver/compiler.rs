@@ -155,7 +155,7 @@ impl Compiler {
     pub(crate) fn family(&self) -> Result<Family, HandOver> {
         let named =
             |part| name_parts(&self.real).chain(name_parts(&self.path)).any(|it| it == part);
-        if named("cl") {
+        if named("cl") && !named("clang") {
             return Err(HandOver::ClMode);
         }
         if is_script(&self.real) || names::is_wrapper(file_name(&self.path)) {

@@ -17,10 +17,10 @@ pub enum HandOver {
     /// The driver rejects the command.
     #[error("driver-error")]
     DriverError,
-    /// CUDA, HIP, SYCL or OpenMP targets.
+    /// SYCL or OpenACC, or a command for GPUs with a step or a failure that Braid cannot replay.
     #[error("offloading")]
     Offloading,
-    /// `clang-cl`, or another driver mode with its own options.
+    /// A command of `clang-cl` with a tool that Braid does not know, or another mode of that kind.
     #[error("cl-mode")]
     ClMode,
     /// The program is neither clang nor gcc.

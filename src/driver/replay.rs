@@ -13,10 +13,12 @@ use bstr::ByteSlice;
 use rustix::fs::Access;
 
 use super::HandOver;
+use super::bind::OnFailure;
 use super::probe::Prober;
 use super::translate::{Plan, SharedDepfile, Step};
+use crate::cache::Draft;
 use crate::execute::{Build, Executor, JobResult, JobSpec, Position};
-use crate::model::job::{File, Job, Tool};
+use crate::model::job::{File, Job, Phase, Tool};
 use crate::model::outcome::{Outcome, Printed};
 
 /// How a step would have gone in a serial run.
@@ -51,6 +53,8 @@ pub(crate) struct Replay {
     /// The position of its first step. The place after its last is for a rerun.
     first: Position,
     replayed: usize,
+    /// The first step whose failure is known to keep the compiler from all later ones.
+    last_reached: Option<usize>,
     output: VecDeque<Output>,
     /// How many lines have gone to stdout and to stderr.
     lines: [usize; 2],
@@ -75,13 +79,26 @@ pub(crate) fn cannot_run(called: &std::ffi::OsStr, error: &io::Error) -> (String
 
 /// Removes the result of a failed step. Like the drivers, it spares devices and read-only files.
 fn remove_result(step: &Step<Arc<Job>>) {
-    let Some(File::Named(name)) = step.job.outputs.first().filter(|_| step.removes_output) else {
+    let named = step.job.outputs.first().filter(|it| !it.is_temp()).map(File::name);
+    let Some(name) = step.staged.as_deref().or(named).filter(|_| step.removes_output) else {
         return;
     };
     let path = step.job.cwd.join(name);
     if path.is_file() && rustix::fs::access(&path, Access::WRITE_OK).is_ok() {
         let _ = std::fs::remove_file(path);
     }
+}
+
+/// Puts a staged output in its place, in one step as clang does.
+fn install(step: &Step<Arc<Job>>, executor: &Executor) -> io::Result<()> {
+    let Some(name) = &step.staged else { return Ok(()) };
+    let from = executor.launcher.scratch.locate(&step.job, &step.job.outputs[0])?;
+    let to = step.job.cwd.join(name);
+    let mut draft = Draft::of(&to, 0o666)?;
+    io::copy(&mut std::fs::File::open(&from)?, draft.file())?;
+    draft.publish(&to)?;
+    executor.cache.iter().for_each(|cache| cache.forget_stamps());
+    std::fs::remove_file(from)
 }
 
 impl Replay {
@@ -118,6 +135,7 @@ impl Replay {
             depfiles,
             first,
             replayed: 0,
+            last_reached: None,
             output: VecDeque::new(),
             lines: [0; 2],
             handed_over,
@@ -146,11 +164,18 @@ impl Replay {
         }
     }
 
+    fn is_past_failure(&self, step: usize) -> bool {
+        self.last_reached.is_some_and(|last| step > last)
+    }
+
     /// Why the job at `position` is not to start.
     pub fn skips(&self, position: Position) -> Option<&'static str> {
-        let (step, _) = &self.steps[position.step - self.first.step];
+        let index = position.step - self.first.step;
+        let (step, _) = &self.steps[index];
         if self.handed_over.is_some() && !self.has_whole {
             Some("the compiler gets the whole command")
+        } else if self.is_past_failure(index) {
+            Some("the compiler stops at an earlier failure")
         } else {
             step.twins
                 .iter()
@@ -168,7 +193,8 @@ impl Replay {
         executor: &Executor,
     ) -> bool {
         let is_interrupted = executor.launcher.signal().is_some();
-        let (step, state) = &mut self.steps[position.step - self.first.step];
+        let index = position.step - self.first.step;
+        let (step, state) = &mut self.steps[index];
         let has_failed = result.as_ref().is_some_and(|it| it.outcome == Outcome::Failed);
         let is_sure =
             has_failed && result.as_ref().is_some_and(|it| rerun_reason(step, it).is_none());
@@ -178,15 +204,19 @@ impl Replay {
         if has_failed && if is_interrupted { step.job.tool != Tool::Clang } else { is_gcc } {
             remove_result(step);
         }
+        if has_failed && step.on_failure != OnFailure::GoesOn {
+            self.last_reached = Some(self.last_reached.map_or(index, |last| last.min(index)));
+        }
         *state = result.map_or(State::Skipped, |result| State::Ended(Box::new(result)));
         while let Some((step, state)) = self.steps.get(self.replayed)
             && !matches!(state, State::Waiting)
         {
             let is = |at: &usize, wanted| matches!(self.steps[*at].1, State::Replayed(it) if it == wanted);
             let is_reached = step.needs.iter().all(|need| is(need, Serial::Succeeded))
-                && !step.twins.iter().any(|twin| is(twin, Serial::Failed));
+                && !step.twins.iter().any(|twin| is(twin, Serial::Failed))
+                && !self.is_past_failure(self.replayed);
             let serial = match std::mem::replace(&mut self.steps[self.replayed].1, State::Skipped) {
-                State::Ended(result) if is_reached => self.pass_on(*result, is_interrupted),
+                State::Ended(result) if is_reached => self.pass_on(*result, executor),
                 _ => Serial::NotReached,
             };
             self.steps[self.replayed].1 = State::Replayed(serial);
@@ -195,10 +225,14 @@ impl Replay {
         is_sure
     }
 
-    fn pass_on(&mut self, result: JobResult, is_interrupted: bool) -> Serial {
+    fn pass_on(&mut self, result: JobResult, executor: &Executor) -> Serial {
+        let is_interrupted = executor.launcher.signal().is_some();
         let (step, has_failed) = (&self.steps[self.replayed].0, result.outcome == Outcome::Failed);
         let is_whole = step.job.tool.is_driver();
         self.handed_over = self.handed_over.or(rerun_reason(step, &result));
+        if self.handed_over.is_none() && !has_failed && install(step, executor).is_err() {
+            self.handed_over = Some(HandOver::DriverError);
+        }
         if (is_whole || self.handed_over.is_none()) && !(has_failed && is_interrupted) {
             let Printed { stdout, stderr } = result.printed;
             let rest = [
@@ -285,7 +319,7 @@ impl Replay {
                 let position = Position { step: position.step - 1, ..position };
                 let spec = JobSpec::new(step.job.clone(), position);
                 self.steps.push((step, State::Waiting));
-                self.has_whole = true;
+                (self.has_whole, self.last_reached) = (true, None);
                 let reason = Some(format!("handed over: {reason}"));
                 return Some(build.add_job(JobSpec { reason, ..spec }));
             }
@@ -349,6 +383,13 @@ impl Replay {
     }
 }
 
+/// Whether the job is one of those between a GPU's compiler and the host's, or links for both.
+fn is_offload_tool(job: &Job) -> bool {
+    job.phase == Phase::Bundle
+        || job.tool == Tool::LinkerWrapper
+        || job.triple.gpu().is_some() && job.tool != Tool::Clang
+}
+
 /// Why only the real compiler can say what comes of a step that ended so, if that is the case.
 fn rerun_reason(step: &Step<Arc<Job>>, result: &JobResult) -> Option<HandOver> {
     let (tool, has_failed) = (step.job.tool, result.outcome == Outcome::Failed);
@@ -358,6 +399,8 @@ fn rerun_reason(step: &Step<Arc<Job>>, result: &JobResult) -> Option<HandOver> {
         Some(HandOver::NamesTemporary)
     } else if step.piped && (has_failed || tool == Tool::Assembler && !result.printed.is_empty()) {
         Some(HandOver::TroubleInPipe)
+    } else if has_failed && (step.on_failure == OnFailure::Unknown || is_offload_tool(&step.job)) {
+        Some(HandOver::Offloading)
     } else {
         let is_odd = result.code() != Some(1) || tool == Tool::Objcopy;
         (has_failed && !tool.is_driver() && is_odd).then_some(HandOver::ToolDied)

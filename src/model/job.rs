@@ -43,6 +43,10 @@ pub enum Phase {
     Command,
     /// The opening of a source to an image from which compiles go on. It is only ever a record.
     Save,
+    /// Chooses the GPU for everything before it. Never a job.
+    Offload,
+    /// The code for several GPUs, perhaps with the host's, to one file.
+    Bundle,
 }
 
 impl Phase {
@@ -64,16 +68,20 @@ impl Phase {
             Self::Archive => "archive",
             Self::Command => "command",
             Self::Save => "save",
+            Self::Offload => "offload",
+            Self::Bundle => "bundle",
         }
     }
 
     /// Whether chains meet in this phase.
     pub fn is_join(self) -> bool {
-        matches!(self, Self::Link | Self::Lipo | Self::Dsymutil | Self::Archive | Self::Command)
+        use Phase::{Archive, Bundle, Command, Dsymutil, Link, Lipo};
+        matches!(self, Link | Lipo | Dsymutil | Archive | Command | Bundle)
     }
 }
 
-/// A target triple, such as `arm64-apple-macosx12.0.0`.
+/// A target triple, such as `arm64-apple-macosx12.0.0`. Code that is offloaded has its GPU after a
+/// colon, as in `amdgcn-amd-amdhsa:gfx90a`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Triple(Arc<str>);
 
@@ -91,6 +99,16 @@ impl Triple {
     /// The first component.
     pub fn arch(&self) -> &str {
         self.0.split_once('-').map_or(&self.0, |(arch, _)| arch)
+    }
+
+    /// The same target as the device of an offloading compile.
+    pub fn with_gpu(&self, gpu: &str) -> Self {
+        Self::new(&format!("{self}:{gpu}"))
+    }
+
+    /// The processor that its code is offloaded to, with any features that it is picked by.
+    pub fn gpu(&self) -> Option<&str> {
+        Some(self.0.split_once(':')?.1)
     }
 
     /// The same system on another architecture.
@@ -141,6 +159,16 @@ pub enum Tool {
     Archiver,
     /// `/bin/sh -c`.
     Shell,
+    /// NVIDIA's assembler.
+    Ptxas,
+    /// NVIDIA's `fatbinary`.
+    Fatbinary,
+    /// `clang-offload-bundler`.
+    Bundler,
+    /// `clang-offload-packager`, or `llvm-offload-binary` as it is now called.
+    Packager,
+    /// `clang-linker-wrapper`, which links the devices' code and then runs the host's linker.
+    LinkerWrapper,
 }
 
 impl Tool {
@@ -187,6 +215,15 @@ pub enum Word {
         prefix: OsString,
         /// The temporary's name.
         name: PathBuf,
+    },
+    /// A path amid text, as in `--image=file=PATH,kind=hip`.
+    Joined {
+        /// What comes before the path.
+        prefix: OsString,
+        /// The word that stands for the path.
+        path: Box<Word>,
+        /// What comes after it.
+        suffix: OsString,
     },
 }
 

@@ -22,6 +22,8 @@ pub struct CachePolicy {
     pub reduces_input: bool,
     /// Which files' modification times reach the result.
     pub times: Times,
+    /// Whether their device and inode numbers do.
+    pub records_inodes: bool,
     /// Whether the files that it reads are source text, which can ask for times to be compared.
     pub reads_source: bool,
     /// Whether the tool takes two files for one if their contents and times are equal.

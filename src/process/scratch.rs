@@ -64,19 +64,26 @@ impl Scratch {
 
     /// The whole command line of `job`, `argv[0]` included.
     pub fn argv(&self, job: &Job) -> io::Result<Vec<OsString>> {
+        let words = job.args.iter().map(|word| self.spell(job, word));
+        std::iter::once(Ok(job.called.clone())).chain(words).collect()
+    }
+
+    fn spell(&self, job: &Job, word: &Word) -> io::Result<OsString> {
         let spell = |file: &File| match file {
             File::Named(path) => Ok(path.clone().into_os_string()),
             File::Temp(_) => self.locate(job, file).map(PathBuf::into_os_string),
         };
-        let words = job.args.iter().map(|word| match word {
+        match word {
             Word::Text(text) => Ok(text.clone()),
             Word::Input(index) => spell(&job.inputs[*index]),
             Word::Output(index) => spell(&job.outputs[*index]),
             Word::Private { prefix, name } => {
                 Ok(OsString::from_iter([prefix.as_os_str(), self.place(name)?.as_os_str()]))
             }
-        });
-        std::iter::once(Ok(job.called.clone())).chain(words).collect()
+            Word::Joined { prefix, path, suffix } => {
+                Ok(OsString::from_iter([&**prefix, &self.spell(job, path)?, suffix]))
+            }
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::driver::pipeline::{Action, Actions, Subject};
 use crate::model::job::Phase;
 use crate::model::outcome::{BuildRecord, JobRecord, Outcome};
 
-/// Draws the jobs with a frame for each triple, and marks the critical path: from real times
+/// Draws the jobs with a frame for each triple and GPU, and marks the critical path: from real times
 /// after a build, from estimates if nothing was done.
 pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     let planned = build.jobs.iter().all(|job| job.outcome == Outcome::Skipped);
@@ -29,7 +29,8 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
     };
     let (fat, titles) = (fat_jobs(&dag), words::titles(&build.jobs));
     let cluster = |id: NodeId| {
-        Some(dag[id].triple.to_string()).filter(|it| !it.is_empty() && !fat.contains(&id))
+        let is_shared = fat.contains(&id) || dag[id].phase == Phase::Bundle;
+        Some(dag[id].triple.to_string()).filter(|it| !it.is_empty() && !is_shared)
     };
     if dag.len() > groups::MOST_NODES {
         let has_archs =
@@ -130,7 +131,7 @@ fn shape(phase: Phase) -> Shape {
     match phase {
         Phase::Input | Phase::Save => Shape::Note,
         Phase::Link | Phase::Archive => Shape::Hexagon,
-        Phase::Lipo => Shape::DoubleOctagon,
+        Phase::Lipo | Phase::Bundle => Shape::DoubleOctagon,
         Phase::Dsymutil => Shape::Folder,
         _ => Shape::Rounded,
     }

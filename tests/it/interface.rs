@@ -25,7 +25,6 @@ fn questions_get_the_compilers_answers() {
 #[test]
 fn what_braid_cannot_see_through_has_a_named_reason() {
     let sandbox = project();
-    sandbox.write("k.cu", "int k;\n");
     sandbox.script("bin/cc", "echo \"$0\" \"$@\"");
     sandbox.write(
         "wrap.c",
@@ -34,10 +33,7 @@ fn what_braid_cannot_see_through_has_a_named_reason() {
     let wrappers = "gcc-12 -static wrap.c '-DREAL=\"clang-19\"' -o bin/clang && gcc-12 -static wrap.c '-DREAL=\"gcc-12\"' -o bin/gcc";
     sandbox.sh(wrappers).assert_success();
     for (line, reason) in [
-        ("clang-19 -nocudainc -nocudalib -fsyntax-only k.cu", "offloading"),
-        ("clang-19 -x hip -nogpuinc -nogpulib -fsyntax-only a.c", "offloading"),
-        ("clang-19 -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -fsyntax-only a.c", "offloading"),
-        ("clang-19 --driver-mode=cl /Zs a.c", "cl-mode"),
+        ("gcc-12 -fopenacc -fsyntax-only a.c", "offloading"),
         ("bin/cc -c a.c", "wrapper"),
         ("bin/clang -c a.c", "wrapper"),
         ("bin/gcc -c a.c", "wrapper"),

@@ -3,8 +3,10 @@
 mod archs;
 mod batch;
 mod caching;
+mod cl_mode;
 mod driver;
 mod generated;
+mod gpus;
 mod hidden_from_plan;
 mod interface;
 mod layers;

@@ -2,6 +2,7 @@
 
 mod cache;
 mod driver;
+mod gpus;
 mod ninja;
 mod openings;
 mod projects;
@@ -53,6 +54,7 @@ pub fn all() -> Vec<Row> {
         cache::rows(),
         rewrites::rows(),
         openings::rows(),
+        gpus::rows(),
         remote::rows(),
         projects::rows(),
         ninja::rows(),

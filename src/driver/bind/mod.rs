@@ -1,6 +1,7 @@
 //! Stage 3, Bind: actions to bindings, each a tool with its inputs and its output. It predicts what
 //! the compiler would do, and knows no tool's options.
 
+pub(super) mod listed;
 mod names;
 mod print;
 
@@ -37,6 +38,18 @@ pub enum Destination {
     Temp(PathBuf),
 }
 
+/// What the driver does with the later jobs of a command when one fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnFailure {
+    /// It runs those that do not need the failed one.
+    #[default]
+    GoesOn,
+    /// It runs none.
+    Stops,
+    /// Only the driver itself can say.
+    Unknown,
+}
+
 /// One run of a tool that does one action, and those before it that the tool can do too.
 #[derive(Clone, Debug)]
 pub struct Binding {
@@ -56,6 +69,8 @@ pub struct Binding {
     pub is_result: bool,
     /// The file that its chain starts from.
     pub origin: PathBuf,
+    /// What comes of its failure.
+    pub on_failure: OnFailure,
 }
 
 /// The bindings of one command, in the order in which the compiler would run them.
@@ -146,9 +161,18 @@ impl Binder<'_> {
         let output = self.namer.name(action, &origin, arch, is_result);
         let index = self.bindings.len();
         self.bound.insert((id, triple.clone()), index);
-        let phase = action.phase;
-        let binding =
-            Binding { action: id, phase, triple, tool, inputs, output, is_result, origin };
+        let (phase, on_failure) = (action.phase, OnFailure::GoesOn);
+        let binding = Binding {
+            action: id,
+            phase,
+            triple,
+            tool,
+            inputs,
+            output,
+            is_result,
+            origin,
+            on_failure,
+        };
         self.bindings.push(binding);
         Source::Binding(index)
     }

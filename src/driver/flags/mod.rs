@@ -123,7 +123,7 @@ struct Index {
 
 impl Index {
     fn of(tool: Tool) -> &'static Self {
-        static ALL: [OnceLock<Index>; 16] = [const { OnceLock::new() }; _];
+        static ALL: [OnceLock<Index>; 32] = [const { OnceLock::new() }; _];
         ALL[tool as usize].get_or_init(|| {
             let mut index = Self::default();
             index.last_by_name.reserve(448);
@@ -191,6 +191,7 @@ impl<'a> Flags<'a> {
             Word::Input(at) => path(&job.inputs[*at]),
             Word::Output(at) => path(&job.outputs[*at]),
             Word::Private { .. } => &[],
+            Word::Joined { prefix, .. } => bytes_of(prefix),
         };
         let (mut all, mut first) = (Vec::with_capacity(job.args.len()), 0);
         while let Some(word) = job.args.get(first) {
@@ -203,14 +204,18 @@ impl<'a> Flags<'a> {
             };
             let flag = match word {
                 Word::Input(_) => plain(Role::Source, Trust::Splittable),
-                Word::Text(_) if let Some((entry, is_separate)) = index.find(text, next) => Flag {
-                    name: entry.name,
-                    value: next
-                        .filter(|_| is_separate)
-                        .unwrap_or_else(|| &text[entry.name.len()..]),
-                    last: first + usize::from(is_separate),
-                    ..plain(entry.role, entry.trust)
-                },
+                Word::Text(_) | Word::Joined { .. }
+                    if let Some((entry, is_separate)) = index.find(text, next) =>
+                {
+                    Flag {
+                        name: entry.name,
+                        value: next
+                            .filter(|_| is_separate)
+                            .unwrap_or_else(|| &text[entry.name.len()..]),
+                        last: first + usize::from(is_separate),
+                        ..plain(entry.role, entry.trust)
+                    }
+                }
                 Word::Text(_) if let Some((entry, _)) = negated() => plain(Role::Code, entry.trust),
                 // To a linker, this is a file to read or a further value of a flag.
                 Word::Text(_) if job.tool == Tool::Linker && !matches!(text, [b'-' | b'@', ..]) => {

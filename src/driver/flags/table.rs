@@ -11,7 +11,7 @@
 
 use super::Role::{self, *};
 use super::Trust::{self, *};
-use crate::model::job::Tool::{self, Assembler, Clang, ClangAs, Gcc, Linker};
+use crate::model::job::Tool::{self, Assembler, Clang, ClangAs, Gcc, Linker, Ptxas};
 
 /// Flags of the same tools, of which the same is known.
 pub(super) type Group = (&'static [Tool], Trust, Role, &'static str);
@@ -87,7 +87,7 @@ pub(super) const TABLE: &[Group] = &[
         -fno-char8_t -fms-extensions -fdeclspec -fno-elide-constructors -fstrict-enums -ftrapv
         -fno-access-control -fno-operator-names -fcoroutines-ts -fgnu89-inline -fshort-wchar
         -fwchar-type=* -fno-signed-wchar -fno-use-cxa-atexit -fno-zero-initialized-in-bss
-        -fno-unique-section-names -fsemantic-interposition -fno-autolink -no-integrated-as
+        -fno-unique-section-names -fsemantic-interposition -no-integrated-as
         -fno-dwarf-directory-asm -fno-verbose-asm -mstackrealign -mfloat-abi_ -msoft-float -mfpmath_
         -function-alignment_ -fbracket-depth_ -fbracket-depth=# -fexperimental-library
         -mcmodel={tiny|kernel|medium|large} -ftls-model={global-dynamic|local-dynamic|local-exec}
@@ -135,6 +135,47 @@ pub(super) const TABLE: &[Group] = &[
     (&[Clang], Known, SideOutput, "-fmodule-output=*"),
     (&[Clang], Known, Action, "
         -emit-pch -emit-module-interface -fmodules-reduced-bmi -x_{c++-module|objective-c-header}"),
+
+    // Offloading. Only the compile for a GPU is split, and it has the host's triple as the other one.
+    (&[Clang], Nameless, Language, "
+        -aux-triple_ -fgpu-rdc -fcuda-include-gpubinary_ -fembed-offload-object=* -fopenmp-targets=*
+        --offload-targets=* -fopenmp-is-target-device -fopenmp-host-ir-file-path_ -fopenmp-cuda-mode
+        -fopenmp-offload-mandatory -fopenmp-assume-no-thread-state -mlink-bitcode-file_"),
+    (&[Clang], SelfContained, Action, "-x_{cuda|cuda-cpp-output|hip-cpp-output}"),
+    (&[Clang], SelfContained, Code, "
+        -mllvm_{-enable-memcpyopt-without-libcalls|-amdgpu-early-inline-all=true}
+        -mllvm_{-amdgpu-function-calls=false} -mcode-object-version=#
+        -mllvm_{--amdhsa-code-object-version=4|--amdhsa-code-object-version=5}
+        -mllvm_{--amdhsa-code-object-version=6} -munsafe-fp-atomics -fcuda-short-ptr
+        -fgpu-flush-denormals-to-zero -fdenormal-fp-math-f32=* -fgpu-approx-transcendentals
+        -fgpu-defer-diag -fgpu-default-stream=* --gpu-max-threads-per-block=#
+        -ffp-contract={fast-honor-pragmas} -fno-hip-fp32-correctly-rounded-divide-sqrt"),
+    (&[Clang], Splittable, Action, "-x_{hip}"),
+    (&[Clang], Splittable, Language, "
+        -aux-triple_{x86_64-pc-linux-gnu|x86_64-unknown-linux-gnu|aarch64-unknown-linux-gnu}
+        -aux-target-cpu_ -aux-target-feature_ -cuid=* -fcuda-is-device -fcuda-allow-variadic-functions
+        -fapply-global-visibility-to-externs -mlink-builtin-bitcode_ -nogpulib --no-offloadlib
+        --offload-new-driver -fhip-new-launch-api"),
+    (&[Clang], Splittable, Code, "-mllvm_{-amdgpu-internalize-symbols} -fno-autolink"),
+    (&[Ptxas], Known, Output, "--output-file_"),
+    (&[Ptxas], Known, Code, "
+        -m64 -O# --gpu-name_ -c -g -lineinfo --dont-merge-basicblocks --return-at-end -v --verbose
+        -maxrregcount=# --maxrregcount=# -warn-spills --warn-on-spills -Werror -w"),
+    (&[Linker], Known, Code, "
+        -flavor_ -m_ -shared --no-undefined --whole-archive --no-whole-archive --lto-CGO#
+        --lto-partitions=# -plugin-opt=O# -plugin-opt=mcpu* -plugin-opt=-mattr*
+        -plugin-opt={-amdgpu-internalize-symbols|-amdgpu-early-inline-all=true}
+        -plugin-opt={-amdgpu-function-calls=false}"),
+
+    // clang for Microsoft's targets.
+    (LLVM, SelfContained, Code, "
+        -mincremental-linker-compatible -mllvm_{-x86-asm-syntax=intel} -gcodeview -gcodeview-ghash
+        -gno-codeview-command-line --dependent-lib=* --show-includes -fms-volatile -fms-compatibility
+        -fms-compatibility-version=* -fdelayed-template-parsing -fexternc-nounwind -fasync-exceptions
+        -flto-visibility-public-std -fno-rtti-data -fdefault-calling-conv=* -fms-memptr-rep=*
+        -fno-dllexport-inlines -finline-hint-functions -fpack-struct=# -cfguard -cfguard-no-checks
+        -ehcontguard -fms-hotpatch -fwritable-strings -fno-wchar -ftrigraphs -fno-trigraphs
+        -fms-tls-guards -fms-define-stdc -fno-aligned-allocation"),
 
     // gcc.
     (&[Gcc], Splittable, Depfile, "-MD_ -MMD_ -MF_"),

@@ -1,10 +1,12 @@
 //! Stage 1, Parse: words to [`Args`]. It knows options, but not what any of them leads to.
 
+mod cl;
 mod options;
 pub mod response;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub use options::Opt;
 use options::Shape;
@@ -27,23 +29,51 @@ pub struct Arg {
 pub struct Args {
     words: Vec<OsString>,
     args: Vec<Arg>,
+    is_cl: bool,
 }
 
 impl Args {
     /// Reads `words`. For an option that Braid does not know, followed by a word that could be a
     /// value, `arity(option, next)` says how many values it takes.
     pub fn parse(words: Vec<OsString>, mut arity: impl FnMut(&OsStr, &OsStr) -> usize) -> Self {
+        Self::split(words, |word, next| {
+            if !is_option(word) {
+                return (Opt::Input, Shape::Joined(0));
+            }
+            options::recognise(word.as_bytes()).unwrap_or_else(|| {
+                let next = next.filter(|next| !is_option(next));
+                (Opt::Other, Shape::Separate(next.map_or(0, |next| arity(word, next))))
+            })
+        })
+    }
+
+    /// The same in the mode that a compiler is in when it is called as `program`, in `cwd`.
+    pub(crate) fn parse_for(
+        program: &OsStr,
+        words: Vec<OsString>,
+        cwd: &Path,
+        arity: impl FnMut(&OsStr, &OsStr) -> usize,
+    ) -> Self {
+        if !cl::is_chosen(program, &words) {
+            return Self::parse(words, arity);
+        }
+        let exists = |path: &OsStr| cwd.join(path).exists();
+        Self { is_cl: true, ..Self::split(words, |word, _| cl::recognise(word, exists)) }
+    }
+
+    /// `recognise` gets the first word of each option or input, and the word after it.
+    fn split(
+        words: Vec<OsString>,
+        mut recognise: impl FnMut(&OsStr, Option<&OsStr>) -> (Opt, Shape),
+    ) -> Self {
         let mut args = Vec::with_capacity(words.len());
         let mut index = 0;
         let mut only_inputs = false;
         while let Some(word) = words.get(index) {
-            let (id, shape) = if only_inputs || !is_option(word) {
+            let (id, shape) = if only_inputs {
                 (Opt::Input, Shape::Joined(0))
             } else {
-                options::recognise(word.as_bytes()).unwrap_or_else(|| {
-                    let next = words.get(index + 1).filter(|next| !is_option(next));
-                    (Opt::Other, Shape::Separate(next.map_or(0, |next| arity(word, next))))
-                })
+                recognise(word, words.get(index + 1).map(|next| &**next))
             };
             only_inputs |= id == Opt::EndOfOptions;
             let (len, value_at) = match shape {
@@ -53,7 +83,12 @@ impl Args {
             args.push(Arg { id, index, len, value_at });
             index += len;
         }
-        Self { words, args }
+        Self { words, args, is_cl: false }
+    }
+
+    /// Whether they are the options of `clang-cl`.
+    pub fn is_cl(&self) -> bool {
+        self.is_cl
     }
 
     /// All the words.

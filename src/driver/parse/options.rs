@@ -69,6 +69,8 @@ pub enum Opt {
     Arch,
     /// `-Xarch_NAME`.
     ForArch,
+    /// `--offload-arch=`.
+    OffloadArch,
     /// `--target`.
     Target,
     /// `-mllvm`.
@@ -108,6 +110,8 @@ const PREFIXES: &[(&str, Opt)] = &[
     ("-x", Opt::Language),
     ("--language=", Opt::Language),
     ("--target=", Opt::Target),
+    ("--offload-arch=", Opt::OffloadArch),
+    ("--cuda-gpu-arch=", Opt::OffloadArch),
     ("-flto=", Opt::Lto),
     ("-save-temps=", Opt::SaveTemps),
     ("--save-temps=", Opt::SaveTemps),
@@ -121,13 +125,8 @@ const PREFIXES: &[(&str, Opt)] = &[
     ("-fcompare-debug", WORK),
     ("-fproc-stat-report", WORK),
     ("-gen-reproducer", WORK),
-    ("-fopenmp-targets=", OFFLOAD),
-    ("--offload", OFFLOAD),
-    ("--cuda-gpu-arch=", OFFLOAD),
-    ("--hip-link", OFFLOAD),
     ("-cc1", Opt::Theirs(HandOver::InternalTool)),
     ("--rsp-quoting=windows", Opt::Theirs(HandOver::UnreadableArguments)),
-    ("--driver-mode=cl", Opt::Theirs(HandOver::ClMode)),
     ("--driver-mode=dxc", Opt::Theirs(HandOver::ClMode)),
     ("--driver-mode=flang", Opt::Theirs(HandOver::UnknownLanguage)),
     ("--driver-mode=cpp", Opt::StopAfterPreprocess),
@@ -200,6 +199,7 @@ fn with_value(name: &str) -> Option<Opt> {
         "-mllvm" => Opt::Llvm,
         "-l" | "-Xlinker" | "-z" | "-rpath" | "-framework" | "-weak_framework"
         | "-weak_library" | "-lazy_framework" | "-lazy_library" | "-filelist" => Opt::LinkerInput,
+        "-Xcuda-ptxas" | "-Xcuda-fatbinary" | "-Xopenmp-target" | "-Xoffload-linker" => Opt::Other,
         "-wrapper" => Opt::Theirs(HandOver::Wrapper),
         "--serialize-diagnostics"
         | "-serialize-diagnostics"
@@ -212,6 +212,7 @@ fn with_value(name: &str) -> Option<Opt> {
             Opt::Other
         }
         _ if name.starts_with("-Xarch_") => Opt::ForArch,
+        _ if name.starts_with("-Xopenmp-target=") => Opt::Other,
         _ => return None,
     })
 }

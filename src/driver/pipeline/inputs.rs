@@ -8,9 +8,6 @@ use crate::driver::compiler::Family;
 use crate::driver::parse::{Arg, Args, Opt};
 use crate::driver::probe::Toolchain;
 
-/// Extensions and `-x` names of languages that run on a second device.
-const OFFLOADED: [&str; 5] = ["cu", "cui", "cuda", "hip", "hipi"];
-
 /// The files and linker options of a command, in order.
 pub fn inputs(args: &Args, toolchain: &Toolchain) -> Result<Vec<(Arg, Kind)>, HandOver> {
     let mut inputs = Vec::new();
@@ -20,9 +17,6 @@ pub fn inputs(args: &Args, toolchain: &Toolchain) -> Result<Vec<(Arg, Kind)>, Ha
         let value = args.value(arg);
         match arg.id {
             Opt::Language if value == "none" => chosen = None,
-            Opt::Language if OFFLOADED.iter().any(|name| value == *name) => {
-                return Err(HandOver::Offloading);
-            }
             Opt::Language => {
                 let kind = value.to_str().and_then(Kind::named);
                 chosen = Some(kind.ok_or(HandOver::UnknownLanguage)?);
@@ -30,22 +24,23 @@ pub fn inputs(args: &Args, toolchain: &Toolchain) -> Result<Vec<(Arg, Kind)>, Ha
             Opt::LinkerInput => inputs.push((arg, Kind::Object)),
             Opt::Input => {
                 let guess = || guess(Path::new(value), toolchain, objective);
-                inputs.push((arg, chosen.map_or_else(guess, Ok)?));
+                inputs.push((arg, chosen.unwrap_or_else(guess)));
             }
             _ => {}
         }
+    }
+    // Only the compiler's plan says what becomes of these.
+    if inputs.iter().any(|(_, kind)| kind.is_offloaded()) {
+        return Err(HandOver::Offloading);
     }
     Ok(inputs)
 }
 
 /// `objective` is whether `-ObjC++` (true) or `-ObjC` (false) overrides the extension.
-fn guess(path: &Path, toolchain: &Toolchain, objective: Option<bool>) -> Result<Kind, HandOver> {
-    if path.extension().is_some_and(|extension| OFFLOADED.iter().any(|name| extension == *name)) {
-        return Err(HandOver::Offloading);
-    }
+fn guess(path: &Path, toolchain: &Toolchain, objective: Option<bool>) -> Kind {
     let kind = Kind::of(path).unwrap_or(Kind::Object);
     let gcc = toolchain.family == Family::Gcc;
-    Ok(match (kind, objective) {
+    match (kind, objective) {
         (Kind::Object, _) => kind,
         (Kind::Bitcode | Kind::IrText | Kind::PrecompiledModule, _) if gcc => Kind::Object,
         (Kind::Source(_, SourceKind::Module), _) if gcc => Kind::Object,
@@ -60,5 +55,5 @@ fn guess(path: &Path, toolchain: &Toolchain, objective: Option<bool>) -> Result<
         // Apple's toolchain preprocesses `.s` too.
         (Kind::Assembly, _) if toolchain.triple.is_apple() => Kind::AssemblySource,
         _ => kind,
-    })
+    }
 }

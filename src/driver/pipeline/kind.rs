@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::model::job::Phase;
 
 /// A language of the C family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     /// C.
     C,
@@ -15,10 +15,14 @@ pub enum Language {
     ObjC,
     /// Objective-C++.
     ObjCxx,
+    /// CUDA.
+    Cuda,
+    /// HIP.
+    Hip,
 }
 
 /// What a source file is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SourceKind {
     /// It becomes an object.
     Body,
@@ -29,7 +33,7 @@ pub enum SourceKind {
 }
 
 /// The kind of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// Source that still needs the preprocessor.
     Source(Language, SourceKind),
@@ -59,13 +63,15 @@ pub enum Kind {
     Object,
     /// A linked program or library.
     Image,
+    /// The code for several GPUs.
+    FatBinary,
     /// A `.dSYM` bundle.
     DebugBundle,
     /// No file.
     Nothing,
 }
 
-use Language::{C, Cxx, ObjC, ObjCxx};
+use Language::{C, Cuda, Cxx, Hip, ObjC, ObjCxx};
 use SourceKind::{Body, Header, Module};
 
 /// Each kind with its name for `-x` and for dumps, then its extensions, the usual one first.
@@ -74,6 +80,8 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::Source(Cxx, Body), "c++", &["cpp", "cc", "cxx", "c++", "cp", "C", "CPP", "CC", "CXX"]),
     (Kind::Source(ObjC, Body), "objective-c", &["m"]),
     (Kind::Source(ObjCxx, Body), "objective-c++", &["mm", "M"]),
+    (Kind::Source(Cuda, Body), "cuda", &["cu"]),
+    (Kind::Source(Hip, Body), "hip", &["hip"]),
     (Kind::Source(C, Header), "c-header", &["h"]),
     (Kind::Source(Cxx, Header), "c++-header", &["hh", "hpp", "hxx", "H"]),
     (Kind::Source(ObjC, Header), "objective-c-header", &[]),
@@ -83,6 +91,8 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::Preprocessed(Cxx, Body), "c++-cpp-output", &["ii"]),
     (Kind::Preprocessed(ObjC, Body), "objective-c-cpp-output", &["mi"]),
     (Kind::Preprocessed(ObjCxx, Body), "objective-c++-cpp-output", &["mii"]),
+    (Kind::Preprocessed(Cuda, Body), "cuda-cpp-output", &["cui"]),
+    (Kind::Preprocessed(Hip, Body), "hip-cpp-output", &["hipi"]),
     (Kind::Preprocessed(C, Header), "c-header-cpp-output", &["i"]),
     (Kind::Preprocessed(Cxx, Header), "c++-header-cpp-output", &["ii"]),
     (Kind::Preprocessed(ObjC, Header), "objective-c-header-cpp-output", &["mi"]),
@@ -100,6 +110,7 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::Dependencies, "dependencies", &["d"]),
     (Kind::Findings, "plist", &["plist"]),
     (Kind::Image, "image", &["out"]),
+    (Kind::FatBinary, "fatbin", &["fatbin"]),
     (Kind::DebugBundle, "dSYM", &["dSYM"]),
     (Kind::Nothing, "none", &[]),
 ];
@@ -136,6 +147,11 @@ impl Kind {
             Self::Source(language, _) | Self::Preprocessed(language, _) => Some(language),
             _ => None,
         }
+    }
+
+    /// Whether it is source that is compiled for GPUs as well as for the host.
+    pub fn is_offloaded(self) -> bool {
+        matches!(self.language(), Some(Cuda | Hip))
     }
 
     /// The phases that an input of this kind can go through; none if it cannot be an input.

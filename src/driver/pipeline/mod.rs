@@ -19,20 +19,20 @@ use crate::driver::probe::Toolchain;
 use crate::model::job::Phase;
 
 /// What tells an action from others of its phase.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
     /// An input file.
     File(OsString),
     /// An option that is an input of the linker, by its first value.
     LinkerOption(OsString),
-    /// The architecture that a `BindArch` chooses.
+    /// The architecture that a `BindArch` chooses, or the triple and GPU that an `Offload` does.
     Arch(String),
     /// Nothing but its inputs.
     Inputs,
 }
 
 /// One phase applied to its inputs. Architectures share it until it is bound.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Action {
     /// What it does.
     pub phase: Phase,
@@ -98,7 +98,13 @@ impl Actions {
         Ok(actions)
     }
 
-    fn add(&mut self, phase: Phase, kind: Kind, subject: Subject, inputs: &[NodeId]) -> NodeId {
+    pub(super) fn add(
+        &mut self,
+        phase: Phase,
+        kind: Kind,
+        subject: Subject,
+        inputs: &[NodeId],
+    ) -> NodeId {
         let id = self.dag.add(Action { phase, kind, subject });
         inputs.iter().for_each(|input| self.dag.depend(id, *input));
         id

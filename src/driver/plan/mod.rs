@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 use tracing::debug_span;
 
 use crate::driver::HandOver;
-use crate::driver::bind::Bindings;
+use crate::driver::bind::{Bindings, listed};
 use crate::driver::compiler::{Compiler, Compilers, Family, is_compiler_name, is_launcher};
 use crate::driver::parse::{Args, Opt, response};
 use crate::driver::pipeline::{Actions, Kind, last_phase};
@@ -123,6 +123,9 @@ impl Driver {
         screen::words(found.words)?;
         let words = response::expand(found.words, cwd, found.family == Family::Clang)?;
         let mut args = self.parse(words, &whole)?;
+        if args.is_cl() {
+            screen::read_variables(&["CL".into(), "_CL_".into()], found.invocation)?;
+        }
         if let Some(planned) = archs::for_each_arch(self, found, &args)? {
             return Ok(planned);
         }
@@ -148,9 +151,11 @@ impl Driver {
             let words = words.collect::<Result<Vec<_>, _>>()?.concat();
             args = self.parse(configured(words, &args), &whole)?;
         }
-        let toolchain = found.toolchain(&listing, &args);
-        let actions = debug_span!("pipeline").in_scope(|| Actions::new(&args, &toolchain))?;
-        let bindings = debug_span!("bind").in_scope(|| Bindings::new(&actions, &args, &toolchain));
+        let (actions, bindings) = match listed::read(&listing, &args, crate::cache::SCRATCH) {
+            Some(_) if dump.is_some() => return Err(HandOver::Query),
+            Some(read) => read?,
+            None => predict(&args, &found.toolchain(&listing, &args))?,
+        };
         let setting = Setting {
             args: &args,
             compiler: &found.compiler,
@@ -188,7 +193,7 @@ impl Driver {
     fn parse(&self, words: Vec<OsString>, driver: &Job) -> Result<Args, HandOver> {
         let _span = debug_span!("parse").entered();
         screen::words(&words)?;
-        let args = Args::parse(words, |option, next| {
+        let args = Args::parse_for(&driver.called, words, &driver.cwd, |option, next| {
             // The usual case needs no question, and a wrong guess shows as a mismatch.
             let next = Path::new(next);
             let is_input = Kind::of(next).is_some() && driver.cwd.join(next).is_file();
@@ -198,6 +203,12 @@ impl Driver {
         screen::args(&args, &driver.cwd)?;
         Ok(args)
     }
+}
+
+fn predict(args: &Args, toolchain: &Toolchain) -> Result<(Actions, Bindings), HandOver> {
+    let actions = debug_span!("pipeline").in_scope(|| Actions::new(args, toolchain))?;
+    let bindings = debug_span!("bind").in_scope(|| Bindings::new(&actions, args, toolchain));
+    Ok((actions, bindings))
 }
 
 /// The words of `args` amid those of configuration files, where `$` marks one that only links get.

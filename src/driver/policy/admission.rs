@@ -58,8 +58,10 @@ pub(super) fn admit(job: &Job) -> Result<(), NotStored> {
         }
     }
     let is_coff = ["windows", "mingw", "cygwin", "uefi"].map(|os| job.triple.as_str().contains(os));
-    if job.phase == Phase::Link && is_coff.contains(&true) {
-        return refuse("a link for Windows", UNREPEATABLE);
+    let is_repro =
+        |word: &OsStr| ["-Brepro", "/Brepro"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    if job.phase == Phase::Link && is_coff.contains(&true) && !job.texts().any(is_repro) {
+        return refuse("a link for Windows without /Brepro", UNREPEATABLE);
     }
     // Without -quiet, gcc prints how long each pass took.
     if job.tool == Tool::Gcc && !job.texts().any(|word| word == "-quiet") {

@@ -67,6 +67,7 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
     });
     // Assembling or joining slices is quicker than a round trip.
     let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
+    let records_inodes = records_inodes(flags);
     CachePolicy {
         caching: if job.tool.is_driver() { Caching::Answer } else { Caching::Result },
         // Under 0, clang's objects may come from a precompiled header of Braid's own, and its
@@ -75,7 +76,9 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
         output_names: match job.tool {
             _ if is_nameless => OutputNames::Omitted,
             // A Mach-O signature holds the file's name.
-            Tool::Linker => OutputNames::AllKeyed,
+            Tool::Linker | Tool::LinkerWrapper if job.triple.gpu().is_none() => {
+                OutputNames::AllKeyed
+            }
             _ => OutputNames::Keyed,
         },
         omitted: omissions
@@ -88,6 +91,7 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
             Tool::Linker if job.triple.is_apple() => Times::InOutput,
             _ => Times::None,
         },
+        records_inodes,
         reads_source: is_compiler,
         merges_copies: job.tool == Tool::Gcc,
         is_join: job.phase.is_join(),
@@ -95,13 +99,24 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
         is_output_bulky: job.tool == Tool::Gcc && job.phase == Phase::Backend,
         answers_by_failing: false,
         sharing: match job.phase {
-            _ if job.tool.is_driver() => Sharing::Local,
+            _ if job.tool.is_driver() || records_inodes => Sharing::Local,
+            // A worker would lack the devices' libraries, which no preprocessor reads.
+            _ if flags.has("-aux-triple") || job.tool == Tool::Ptxas => Sharing::Results,
             _ if is_first && is_compiler && makes_code => Sharing::Execution,
             Phase::Link => Sharing::Results,
             _ if is_first => Sharing::Results,
             _ => Sharing::Local,
         },
     }
+}
+
+/// Whether clang makes names unique by the device and inode of the file that declares them. It does
+/// for OpenMP's target regions, and for a GPU's static variables if the unit has no id.
+fn records_inodes(flags: &Flags) -> bool {
+    let openmp = ["-fopenmp-targets=", "--offload-targets=", "-fopenmp-host-ir-file-path"];
+    flags.value("-x").is_some_and(|language| language != b"ir")
+        && (openmp.iter().any(|flag| flags.has(flag))
+            || flags.has("-fgpu-rdc") && flags.value("-cuid=").is_none_or(<[u8]>::is_empty))
 }
 
 /// A precompiled header or module records the times of its sources, and its users compare them.
@@ -129,6 +144,7 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
         // Jobs that print their results run in order, so that few results wait to be printed.
         _ if job.outputs.is_empty() && job.phase == Phase::Preprocess => (5, 0),
         Tool::Clang | Tool::Gcc if job.phase != Phase::Preprocess => (15, 4000),
+        Tool::Ptxas | Tool::LinkerWrapper => (30, 4000),
         Tool::Linker | Tool::Dsymutil => (30, 0),
         _ => (5, 100),
     };
@@ -145,6 +161,8 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
         // A driver must get the words themselves.
         words_before_response_file: match job.tool {
             Tool::Clang => Some(2),
+            // It would read the file by the rules of Windows.
+            Tool::Linker if name.starts_with(b"lld-link") => None,
             Tool::Linker | Tool::Gcc => Some(1),
             _ => None,
         },

@@ -1,9 +1,11 @@
 //! What the installed compiler says of itself, and of what it would do for a command.
 
 mod listing;
+mod outline;
 mod questions;
 
 pub use listing::{Line, Listing};
+pub(crate) use outline::{Parts, output_position, position_after};
 pub(crate) use questions::Prober;
 
 use crate::driver::compiler::Family;

@@ -91,12 +91,13 @@ impl Prober<'_> {
 
     /// `message` as an error of clang's driver, under the name and in the colours that it would use.
     pub(crate) fn driver_error(&self, driver: &Job, message: &str) -> Option<Vec<u8>> {
-        const PROVOKED: &str = "argument to '-Xlinker' is missing (expected 1 value)";
+        const PROVOKED: &str = "argument to '-Xclang' is missing (expected 1 value)";
         let about_looks = |word: &&OsStr| {
             let word = word.as_encoded_bytes();
             word.starts_with(b"-f") && word.contains_str("diagnostics")
+                || word == b"--driver-mode=cl"
         };
-        let words = driver.texts().filter(about_looks).chain([OsStr::new("-Xlinker")]);
+        let words = driver.texts().filter(about_looks).chain([OsStr::new("-Xclang")]);
         let text = self.dry_run(driver, words, false)?.printed.stderr;
         let line = text.lines_with_terminator().find(|line| line.contains_str(PROVOKED))?;
         Some(line.replace(PROVOKED, message))

@@ -37,7 +37,7 @@ fn is_tested_clang(flags: &Flags) -> bool {
 
 /// Whether all that the job writes is declared, and can simply be replaced. An output that cannot be
 /// opened stops the plain job before it says anything else.
-fn has_plain_outputs(flags: &Flags) -> bool {
+pub(super) fn has_plain_outputs(flags: &Flags) -> bool {
     // gcc's `-MF` replaces the name that its `-MD` has.
     let depfile = flags.iter().rfind(|flag| flag.role == Role::Depfile);
     let mut written = flags.iter().filter(|flag| flag.role == Role::Output).chain(depfile);

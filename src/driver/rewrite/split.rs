@@ -26,7 +26,7 @@ struct Split {
 pub(crate) fn admit(flags: &Flags) -> Result<(), String> {
     if flags.job.tool != Tool::Clang {
         Err("it is for clang only".into())
-    } else if !super::is_tested_clang(flags) {
+    } else if !super::is_tested_clang(flags) && !is_tested_gpu(flags) {
         Err("it is not proven for this release or target".into())
     } else if flags.value("-O").is_none_or(|level| level == b"0") {
         Err("without -O1 or above, there is little to skip".into())
@@ -37,6 +37,13 @@ pub(crate) fn admit(flags: &Flags) -> Result<(), String> {
     } else {
         Ok(())
     }
+}
+
+/// NVIDIA's GPUs are not among these. From bitcode, clang gives their assembly other comments, and
+/// does not fuse arithmetic by CUDA's rules.
+fn is_tested_gpu(flags: &Flags) -> bool {
+    flags.job.triple.as_str().starts_with("amdgcn-amd-amdhsa:")
+        && matches!(flags.clang_release(), Some(19..=22))
 }
 
 /// The split of `job`, if that is safe and there is enough to skip. `is_wary` is for a job that has

@@ -29,7 +29,9 @@ pub(super) fn share(steps: &mut [Step], names: &mut TempNames) -> Vec<SharedDepf
     let has_depfile = |index: &usize| {
         let flags = Flags::of(&steps[*index].job);
         let depfiles = flags.iter().filter(|flag| flag.role == Role::Depfile);
+        // CodeView holds the tool's command line, and so the depfile's name.
         depfiles.flat_map(|it| flags.words(it)).any(|word| matches!(word, Word::Output(_)))
+            && !flags.has("-gcodeview")
     };
     writers.values_mut().filter(|all| all.len() > 1).for_each(|all| all.retain(has_depfile));
     // Each job's rule goes through a device or a pipe in turn.

@@ -1,8 +1,10 @@
 //! Stage 4, Translate: bindings to jobs. The words come from the compiler's own plan; a plan that
 //! does not match the bindings is refused.
 
+mod cuid;
 mod depfiles;
 mod order;
+mod staging;
 mod words;
 
 use std::path::PathBuf;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 pub use depfiles::SharedDepfile;
 
 use crate::driver::HandOver;
-use crate::driver::bind::Bindings;
+use crate::driver::bind::{Bindings, OnFailure};
 use crate::driver::compiler::Compiler;
 use crate::driver::flags::Flags;
 use crate::driver::parse::Args;
@@ -37,6 +39,10 @@ pub struct Step<J = Job> {
     pub removes_output: bool,
     /// Whether the compiler runs it in a pipe with another job, under `-pipe`.
     pub piped: bool,
+    /// What the compiler does with the later steps if this one fails.
+    pub on_failure: OnFailure,
+    /// Where its main output belongs, if that is a temporary until the steps before it succeed.
+    pub staged: Option<PathBuf>,
 }
 
 /// Everything needed to give the result of one compiler command.
@@ -83,6 +89,7 @@ impl Plan {
         let mut names = words::TempNames::new(setting.serial);
         let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
         let depfiles = depfiles::share(&mut steps, &mut names);
+        staging::stage(&mut steps, &mut names);
         let mut order = (steps.len() > 1).then(order::Order::default);
         let typed: Arc<[_]> =
             [setting.whole.called.clone()].into_iter().chain(setting.args.flags()).collect();
@@ -92,6 +99,7 @@ impl Plan {
             let policies = policy::of(&flags, setting.invocation);
             let step = &mut steps[index];
             (step.job.action, step.job.cache, step.job.launch) = policies;
+            step.job.cache.is_output_opaque &= step.staged.is_none();
             step.job.typed = typed.clone();
             step.after = after.unwrap_or_default();
         }
@@ -122,12 +130,14 @@ impl Step {
 
     /// The same with a job that a build can hold too.
     pub(crate) fn shared(self) -> Step<Arc<Job>> {
-        let Self { job, needs, after, twins, origin, removes_output, piped } = self;
-        Step { job: Arc::new(job), needs, after, twins, origin, removes_output, piped }
+        let Self { job, needs, after, twins, origin, removes_output, piped, on_failure, staged } =
+            self;
+        let job = Arc::new(job);
+        Step { job, needs, after, twins, origin, removes_output, piped, on_failure, staged }
     }
 
     fn new(job: Job, origin: PathBuf) -> Self {
-        let (needs, after, twins) = Default::default();
-        Self { job, needs, after, twins, origin, removes_output: false, piped: false }
+        let (needs, after, twins, removes_output, piped, on_failure, staged) = Default::default();
+        Self { job, needs, after, twins, origin, removes_output, piped, on_failure, staged }
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 
 use super::Step;
+use crate::driver::bind::OnFailure;
 use crate::driver::flags::{Flags, Role, Trust};
 use crate::model::job::{Phase, Tool};
 use crate::model::paths::as_path;
@@ -21,12 +22,14 @@ pub(super) struct Order {
     files: HashMap<PathBuf, Uses>,
     stems: HashMap<PathBuf, Vec<usize>>,
     provider: Option<usize>,
+    /// The steps after whose failure the compiler may run no other.
+    fatal: Vec<usize>,
 }
 
 impl Order {
     /// The [`Step::after`] of the next step, which has this `index` and these `flags`.
     pub fn waits(&mut self, steps: &[Step], index: usize, flags: &Flags) -> Vec<usize> {
-        let Step { job, origin, twins, needs, .. } = &steps[index];
+        let Step { job, origin, twins, needs, on_failure, .. } = &steps[index];
         let mut after: Vec<_> = self.provider.into_iter().collect();
         for input in job.inputs.iter().filter(|file| !file.is_temp()) {
             let uses = self.files.entry(job.cwd.join(input.name())).or_default();
@@ -38,8 +41,9 @@ impl Order {
             let uses = self.files.entry(job.cwd.join(output)).or_default();
             after.extend(uses.writer.replace(index).into_iter().chain(uses.readers.drain(..)));
             // It must not leave a file if the compiler would never have got to it.
-            after.extend(twins);
+            after.extend(twins.iter().chain(&self.fatal));
         }
+        self.fatal.extend((*on_failure != OnFailure::GoesOn).then_some(index));
         // Files that no option names take their name from the source's, without its folder.
         if job.phase < Phase::Link {
             let stem = origin.file_stem().unwrap_or_default();
@@ -51,8 +55,8 @@ impl Order {
         // with a flag that is not known may read or write any file.
         let makes_module = flags.has("-fmodule-output=")
             || job.tool == Tool::Gcc && flags.has_role(Role::Precompiled);
-        let takes_any_flags =
-            !matches!(job.tool, Tool::Objcopy | Tool::Lipo | Tool::Dsymutil | Tool::Verifier);
+        let takes_any_flags = job.phase != Phase::Bundle
+            && !matches!(job.tool, Tool::Objcopy | Tool::Lipo | Tool::Dsymutil | Tool::Verifier);
         if job.phase == Phase::Precompile
             || makes_module
             || takes_any_flags && flags.trust == Trust::Unknown

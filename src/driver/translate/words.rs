@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use bstr::{ByteSlice, Finder};
 use foldhash::{HashMap, HashSet};
 
-use super::{Setting, Step};
+use super::{Setting, Step, cuid};
 use crate::driver::HandOver::{self, PlanMismatch};
 use crate::driver::bind::{Binding, Bindings, Destination, Source};
 use crate::driver::compiler::find_program;
 use crate::driver::flags::{Flags, Trust};
 use crate::driver::parse::Opt;
-use crate::driver::probe::Line;
+use crate::driver::probe::{Line, Parts, output_position, position_after};
 use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
 
 /// Hands out names for temporaries, no two alike in a build.
@@ -72,9 +72,11 @@ pub(super) fn steps(
     for binding in &bindings.0 {
         let index = translator.steps.len();
         let spelled = translator.step(binding, lines.next().ok_or(PlanMismatch)?)?;
-        let twins = slices.entry(binding.action).or_default();
-        translator.steps[index].twins = twins.clone();
-        twins.push(index);
+        if binding.triple.gpu().is_none() {
+            let twins = slices.entry(binding.action).or_default();
+            translator.steps[index].twins = twins.clone();
+            twins.push(index);
+        }
         if let Some(extract) = lines.next_if(|line| has(line, "--extract-dwo")) {
             let strip = lines.next_if(|line| has(line, "--strip-dwo")).ok_or(PlanMismatch)?;
             translator.split_dwarf(extract, strip)?;
@@ -88,9 +90,14 @@ fn has(line: &Line, flag: &str) -> bool {
     line.words.get(1).is_some_and(|word| word == flag)
 }
 
-fn position_after(words: &[OsString], options: &[&str]) -> Option<usize> {
-    let at = words.iter().rposition(|word| options.iter().any(|option| word == *option))?;
-    (at + 1 < words.len()).then_some(at + 1)
+/// `word` with `path` for the part of it that is one.
+fn with_path(tool: Tool, word: &OsStr, path: Word) -> Word {
+    match Parts::of(tool, word) {
+        Parts { prefix, .. } if prefix.is_empty() => path,
+        Parts { prefix, suffix, .. } => {
+            Word::Joined { prefix: prefix.into(), path: path.into(), suffix: suffix.into() }
+        }
+    }
 }
 
 impl Translator<'_> {
@@ -103,7 +110,7 @@ impl Translator<'_> {
         let mut step = Step::new(job, binding.origin.clone());
         let fed = binding.tool == Tool::Assembler && self.steps.last().is_some_and(|it| it.piped);
         let fed = fed && self.results.last().is_some_and(|(_, spelled)| spelled == "-");
-        step.piped = piped || fed;
+        (step.piped, step.on_failure) = (piped || fed, binding.on_failure);
         if fed {
             words.push("-".into());
         }
@@ -111,12 +118,15 @@ impl Translator<'_> {
             words.extend(["-o".into(), "-".into()]);
         }
         if matches!(binding.tool, Tool::Clang | Tool::ClangAs) {
-            self.adjust_clang(&mut words, &mut step.job)?;
+            self.adjust_clang(&mut words, &mut step)?;
         }
         let mut paths = HashMap::default();
         let spelled = self.outputs(binding, &words, piped, &mut step, &mut paths)?;
         self.inputs(binding, &words, &mut step, &mut paths)?;
-        let typed = |(at, word)| paths.remove(&at).unwrap_or_else(|| self.plain(word));
+        let typed = |(at, word): (_, OsString)| match paths.remove(&at) {
+            Some(path) => with_path(binding.tool, &word, path),
+            None => self.plain(word),
+        };
         step.job.args = words.into_iter().enumerate().map(typed).collect();
         if fed && !self.ignores_input_name(&step.job) {
             return Err(HandOver::TroubleInPipe);
@@ -139,17 +149,9 @@ impl Translator<'_> {
     }
 
     fn check_tool(&self, tool: Tool, line: &Line) -> Result<(), HandOver> {
-        let name = Path::new(&line.words[0]).file_name().unwrap_or_default().as_bytes();
-        let found = match () {
-            () if has(line, "-cc1") => Some(Tool::Clang),
-            () if has(line, "-cc1as") => Some(Tool::ClangAs),
-            () if name.starts_with(b"cc1") => Some(Tool::Gcc),
-            () if name == b"as" || name.ends_with(b"-as") => Some(Tool::Assembler),
-            () => None,
-        };
         // The linker and the tools after it can have any name.
         let is_late = !matches!(tool, Tool::Clang | Tool::ClangAs | Tool::Gcc | Tool::Assembler);
-        if found.map_or(is_late, |found| found == tool) { Ok(()) } else { Err(PlanMismatch) }
+        if line.tool().map_or(is_late, |found| found == tool) { Ok(()) } else { Err(PlanMismatch) }
     }
 
     fn job(
@@ -199,11 +201,13 @@ impl Translator<'_> {
         Ok(job)
     }
 
-    fn adjust_clang(&self, words: &mut Vec<OsString>, job: &mut Job) -> Result<(), HandOver> {
+    fn adjust_clang(&self, words: &mut Vec<OsString>, step: &mut Step) -> Result<(), HandOver> {
+        let (Step { job, origin, .. }, args) = (step, self.setting.args);
         if words.windows(2).any(|pair| pair[1] == "-v" && pair[0] != "-target-feature") {
             return Err(HandOver::Query);
         }
-        if let Some(at) = position_after(words, &["-triple"]) {
+        if let Some(at) = position_after(words, &["-triple"]).filter(|_| job.triple.gpu().is_none())
+        {
             job.triple = Triple::new(&words[at].to_string_lossy());
         }
         // These record the command in the object, and the probe's own option is no part of it.
@@ -212,8 +216,9 @@ impl Translator<'_> {
                 words[at] = OsString::from_vec(words[at].as_bytes().replacen(" -###", "", 1));
             }
         }
+        cuid::restore(words, origin, args, &job.cwd).ok_or(HandOver::Offloading)?;
         // A pass plugin's own options exist only once it is loaded.
-        if job.tool == Tool::Clang && self.setting.args.has(Opt::Llvm) {
+        if job.tool == Tool::Clang && args.has(Opt::Llvm) {
             let plugins =
                 words.iter().filter_map(|it| it.as_bytes().strip_prefix(b"-fpass-plugin="));
             let loads =
@@ -233,12 +238,12 @@ impl Translator<'_> {
     ) -> Result<OsString, HandOver> {
         let header = position_after(words, &["--output-pch=", "--output-pch"]);
         let named = |name: &Path| words.windows(2).position(|it| it[0] == "-o" && it[1] == name);
-        let main = header.or_else(|| match (&binding.output, binding.tool) {
-            (_, Tool::Lipo) => position_after(words, &["-output"]),
+        let main = header.or_else(|| match &binding.output {
             // `-Xlinker -o` and its like can add a second one, which is not the driver's.
-            (Destination::Named(name), _) if named(name).is_some() => named(name).map(|at| at + 1),
-            _ => position_after(words, &["-o"]),
+            Destination::Named(name) if named(name).is_some() => named(name).map(|at| at + 1),
+            _ => output_position(binding.tool, words),
         });
+        let path = |at: usize| Parts::of(binding.tool, &words[at]).path;
         let depfile = match binding.tool {
             Tool::Clang => position_after(words, &["-dependency-file"]),
             Tool::Gcc => {
@@ -246,16 +251,16 @@ impl Translator<'_> {
             }
             _ => None,
         };
-        let is_file = |at: &usize| words[*at] != "-" && words[*at] != "/dev/null";
+        let is_file = |at: &usize| path(*at) != "-" && path(*at) != "/dev/null";
         let outputs = &mut step.job.outputs;
         match (main.filter(|at| piped || is_file(at)), &binding.output) {
-            (Some(at), Destination::Temp(name)) if piped || self.is_temp(&words[at]) => {
+            (Some(at), Destination::Temp(name)) if piped || self.is_temp(path(at)) => {
                 paths.insert(at, Word::Output(0));
                 outputs.push(File::Temp(self.names.like(name)));
             }
-            (Some(at), _) if !self.is_temp(&words[at]) => {
+            (Some(at), _) if !self.is_temp(path(at)) => {
                 paths.insert(at, Word::Output(0));
-                outputs.push(File::Named(words[at].clone().into()));
+                outputs.push(File::Named(path(at).into()));
                 let gcc = self.setting.whole.tool == Tool::GccDriver;
                 let kept = self.setting.args.has(Opt::SaveTemps);
                 step.removes_output = !kept || gcc && binding.is_result;
@@ -271,7 +276,7 @@ impl Translator<'_> {
             paths.insert(at, Word::Output(outputs.len()));
             outputs.push(File::Named(words[at].clone().into()));
         }
-        Ok(main.map(|at| words[at].clone()).unwrap_or_default())
+        Ok(main.map(path).unwrap_or_default().into())
     }
 
     fn inputs(
@@ -299,7 +304,8 @@ impl Translator<'_> {
             step.job.inputs.push(file);
         }
         for (at, word) in words.iter().enumerate() {
-            if let Some(places) = places.get_mut(&**word).filter(|_| !paths.contains_key(&at)) {
+            let path = Parts::of(binding.tool, word).path;
+            if let Some(places) = places.get_mut(path).filter(|_| !paths.contains_key(&at)) {
                 places.push(at);
             }
         }
@@ -319,6 +325,7 @@ impl Translator<'_> {
         step.job.triple = match step.job.tool {
             Tool::Lipo => earlier.with_arch("universal"),
             Tool::Clang | Tool::ClangAs => return,
+            _ if step.job.phase == Phase::Bundle => return,
             _ => earlier.clone(),
         };
         match step.job.tool {

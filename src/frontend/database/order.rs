@@ -105,9 +105,9 @@ fn linked(words: &[OsString]) -> Vec<PathBuf> {
 
 impl Dependencies {
     fn of(entry: &Entry) -> Self {
-        let (cwd, words) = (&entry.command.cwd, without_launchers(&entry.command).1);
+        let (cwd, (program, words)) = (&entry.command.cwd, without_launchers(&entry.command));
         let words = response::expand(words, cwd, true).unwrap_or_else(|_| words.to_vec());
-        let args = Args::parse(words, |_, _| 0);
+        let args = Args::parse_for(program, words, cwd, |_, _| 0);
         let absolute = |path: &OsStr| normal(cwd, path);
         let mut dependencies = Self::default();
         dependencies

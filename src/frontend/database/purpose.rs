@@ -51,7 +51,7 @@ impl Purpose {
         if !(is_compiler_name(program) || (has("-c") || is_source && has("-o")) && names_file()) {
             return Self::Other;
         }
-        let args = Args::parse(words.to_vec(), |_, _| 0);
+        let args = Args::parse_for(program, words.to_vec(), &entry.command.cwd, |_, _| 0);
         let output = args.last(Opt::Output).filter(|name| has("-c") && *name != "-");
         match output.map(|name| entry.command.cwd.join(name)) {
             Some(output) if is_program(&output) => Self::ObjectAsProgram,

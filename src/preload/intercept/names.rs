@@ -16,6 +16,7 @@ pub fn is_compiler(name: &str) -> bool {
     let is_variant = |part: &&str| ["", "posix", "win", "mp"].contains(part);
     let last = parts(name).filter(|part| !is_variant(part)).last();
     last.is_some_and(|part| ["cc", "c++", "gcc", "g++", "clang", "clang++"].contains(&part))
+        || last == Some("cl") && parts(name).any(|part| part == "clang")
 }
 
 /// Whether a file is named like a known wrapper, such as `c99` or `mpicc.mpich`.

@@ -93,7 +93,7 @@ impl Noted {
         let reasons = job.reason.iter().cloned().chain(opening);
         Self {
             title,
-            arch: job.triple.arch().into(),
+            arch: job.triple.gpu().unwrap_or(job.triple.arch()).into(),
             files: job.inputs.iter().chain(&job.outputs).map(text).collect(),
             after: job.after.clone(),
             outcome: job.outcome,

@@ -1,6 +1,7 @@
 //! Every flag under which a job is rewritten, on every clang and kind of target.
 
 use super::{count, eager, outline, targets};
+use crate::gpus::KERNELS;
 use crate::support::CLANGS;
 
 const HEADER: &str = r#"
@@ -131,6 +132,40 @@ fn every_proven_flag_gives_the_same_bytes_on_clang_22() {
     every_proven_flag_gives_the_same_bytes("clang-22");
 }
 
+/// Those options that a GPU takes, and HIP's own, each set as a command for one GPU.
+fn hip_commands(clang: &str) -> impl Iterator<Item = String> {
+    let own = [
+        "-O2 --target=x86_64-unknown-linux-gnu -Xclang -mlink-builtin-bitcode -Xclang library.bc",
+        "-O3 -g --target=aarch64-unknown-linux-gnu -Xclang --offload-new-driver",
+    ];
+    let sets = OPTIONS.into_iter().filter(|set| !set.contains("-O0")).chain(own);
+    sets.zip(["gfx90a", "gfx1100", "gfx906"].iter().cycle()).map(move |(set, gpu)| {
+        let is_for_hosts = ["-std=c11", "x86:", "arm:", "-mcmodel"];
+        let set =
+            set.split_whitespace().filter(|it| !is_for_hosts.iter().any(|no| it.contains(no)));
+        let line = options(&set.collect::<Vec<_>>().join(" "), clang, "-Wno-everything");
+        format!("{line} -nogpuinc -nogpulib --offload-device-only --offload-arch={gpu} -xhip")
+    })
+}
+
+#[test]
+fn every_proven_flag_gives_the_same_bytes_on_amds_gpus() {
+    for clang in ["clang-19", "clang-22"] {
+        let sandbox = eager(&[
+            ("first.h", "int first(void);\n"),
+            ("macros.h", "#define walk other_walk\n"),
+            ("library.c", "float scaled(float x) { return x * 3; }\n"),
+            ("src/a.c", KERNELS),
+        ]);
+        let library = "--target=amdgcn-amd-amdhsa -nogpulib -O2 -c -emit-llvm library.c";
+        sandbox.sh(&format!("{clang} {library}")).assert_success();
+        for command in hip_commands(clang) {
+            let run = sandbox.same(&format!("{command} -c src/a.c"));
+            assert_eq!(count(&run, "backend", "ran"), 1, "`{}`: {:#?}", run.command, run.report);
+        }
+    }
+}
+
 #[test]
 fn no_flag_counts_as_proven_that_those_tests_do_not_pass() {
     let sandbox = eager(&[("a.c", "")]);
@@ -140,6 +175,9 @@ fn no_flag_counts_as_proven_that_those_tests_do_not_pass() {
         for set in OPTIONS {
             words += &sandbox.sh(&format!("{} -### -c a.c", options(set, clang, &target))).errors();
         }
+    }
+    for command in ["clang-19", "clang-22"].into_iter().flat_map(hip_commands) {
+        words += &sandbox.sh(&format!("{command} -### -c a.c")).errors();
     }
     let words = words.replace('"', "").replace('\n', " ");
     let unused: Vec<_> = braid::splittable_flags().filter(|flag| !words.contains(flag)).collect();

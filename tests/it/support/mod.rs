@@ -5,7 +5,7 @@ mod sandbox;
 mod tools;
 mod waiting;
 
-pub use run::{Report, Run};
+pub use run::{Report, ReportedJob, Run};
 pub use sandbox::{Sandbox, runner};
 pub use tools::{BRAID, CLANGS, COMPILERS, apple_flags, cxx, quote, tool, without_privileges};
 pub use waiting::{wait_for_group, wait_until};
