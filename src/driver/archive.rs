@@ -22,23 +22,29 @@ pub(crate) struct Archiving {
     ranlib: Option<Vec<OsString>>,
 }
 
-fn is_tool(program: &OsStr, name: &str) -> bool {
+pub(super) fn is_tool(program: &OsStr, name: &str) -> bool {
     name_parts(program.as_ref()).filter(|part| !part.is_empty()).last() == Some(name)
+}
+
+/// Where the archive is among the `words` of an `ar` that only appends or replaces members, or with
+/// `more` letters than those that say how.
+pub(super) fn archive_of(words: &[OsString], more: &[u8]) -> Option<usize> {
+    let is_option = |word: &&OsString| bytes_of(word).starts_with(b"-");
+    let archive = 2 + words.get(2..)?.iter().take_while(is_option).count();
+    let letters = words[1..archive].iter().map(bytes_of);
+    let letters = bstr::concat(letters.map(|word| word.strip_prefix(b"-").unwrap_or(word)));
+    let is_known = is_tool(&words[0], "ar")
+        && letters.iter().all(|letter| b"qrcsSDTPu".contains(letter) || more.contains(letter))
+        && letters.iter().any(|letter| b"qr".contains(letter))
+        && !bytes_of(words.get(archive)?).starts_with(b"@")
+        && !words[archive..].iter().any(|word| is_option(&word));
+    is_known.then_some(archive)
 }
 
 impl Archiving {
     /// Takes a command that only appends or replaces members, and says nothing of each.
     pub fn read(words: &[OsString]) -> Option<Self> {
-        let is_option = |word: &&OsString| bytes_of(word).starts_with(b"-");
-        let archive = 2 + words.get(2..)?.iter().take_while(is_option).count();
-        let letters = words[1..archive].iter().map(bytes_of);
-        let letters = bstr::concat(letters.map(|word| word.strip_prefix(b"-").unwrap_or(word)));
-        let is_known = is_tool(&words[0], "ar")
-            && letters.iter().all(|letter| b"qrcsSDTPu".contains(letter))
-            && letters.iter().any(|letter| b"qr".contains(letter))
-            && !bytes_of(words.get(archive)?).starts_with(b"@")
-            && !words[archive..].iter().any(|word| is_option(&word));
-        is_known.then(|| Self { words: words.to_vec(), archive, ranlib: None })
+        archive_of(words, b"").map(|archive| Self { words: words.to_vec(), archive, ranlib: None })
     }
 
     /// Takes the next command too, if it is a `ranlib` of the same archive.

@@ -9,6 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use crate::driver::HandOver;
@@ -50,6 +51,10 @@ impl Compilers {
         let identify = || {
             let compiler = Compiler::locate(name, cwd, env);
             let family = compiler.as_ref().map_or(Err(HandOver::UnknownCompiler), Compiler::family);
+            // macOS keeps the loader's variables from a shim, and so from the tools behind it.
+            let is_for_loader = |(name, _): (&OsStr, _)| name.as_bytes().starts_with(b"DYLD_");
+            let differs = env.iter().any(is_for_loader) && compiler.iter().any(Compiler::is_shim);
+            let family = if differs { Err(HandOver::DriverDoesWork) } else { family };
             (compiler.unwrap_or_else(|| Compiler::missing(name)), family)
         };
         self.0.lock().unwrap().entry((name.into(), cwd.clone())).or_insert_with(identify).clone()
@@ -164,8 +169,17 @@ impl Compiler {
         if !is_compiler_name(self.real.as_os_str()) && !is_compiler_name(&self.called) {
             return Err(HandOver::UnknownCompiler);
         }
-        let clang = named("clang") || named("clang++") || cfg!(not(target_os = "linux"));
+        let clang =
+            named("clang") || named("clang++") || cfg!(target_vendor = "apple") && self.is_shim();
         Ok(if clang { Family::Clang } else { Family::Gcc })
+    }
+
+    /// Whether it is one of Apple's small programs in `/usr/bin`, `gcc` among them, which start Xcode's
+    /// clang. The variables that they set for it, such as `SDKROOT`, show as words in its plan.
+    pub(crate) fn is_shim(&self) -> bool {
+        self.real.metadata().is_ok_and(|it| it.len() < 1 << 20)
+            && std::fs::read(&self.real)
+                .is_ok_and(|it| it.contains_str("/usr/lib/libxcselect.dylib"))
     }
 
     /// Whether its name puts it in C++ mode.

@@ -205,3 +205,70 @@ fn later_commands_find_the_files_of_their_architecture() {
         assert_eq!(sandbox.sh("echo libs*").output(), "libs.aarch64.so.1.2 libs.x86_64.so.1.2\n");
     }
 }
+
+#[test]
+fn an_ordinary_makefile_builds_every_architecture() {
+    const MAKEFILE: &str = "\
+OBJECTS = a.o pre.o
+app: main.o out/liba.a
+\t$(CC) -static main.o -Lout -la -o $@
+out/liba.a: $(OBJECTS)
+\trm -f $@
+\t$(AR) $(ARFLAGS) $@ $<
+\t$(AR) q $@ $(filter-out $<,$^)
+\t$(RANLIB) $@
+%.o: %.i
+\t$(CC) -c $< -o $@
+";
+    let archs = "-arch aarch64 -arch x86_64";
+    let routes = [
+        ("clang-19", "clang-19 --target=aarch64-linux-gnu", ""),
+        ("gcc-12", "aarch64-linux-gnu-gcc-12", archs),
+    ];
+    for (compiler, cross, named) in routes {
+        let sandbox = project();
+        sandbox.write("Makefile", MAKEFILE);
+        let tools =
+            format!("CC='braid {compiler} {archs}' AR='braid ar {named}' RANLIB='braid ranlib'");
+        for (value, objects) in [(41, "a.o pre.o"), (44, "a.o warn.o")] {
+            sandbox.write("a.c", format!("int a(void) {{ return {value}; }}\n"));
+            let make = format!("make OBJECTS='{objects}'");
+            let bare = |cc| sandbox.oracle(&format!("{make} -B CC='{cc}' RANLIB=ranlib"));
+            let oracles = [("aarch64", bare(cross)), ("x86_64", bare(compiler))];
+            let run = sandbox.sh(&format!("{make} {tools}"));
+            run.assert_success().assert_own();
+            let statuses = sandbox.sh("qemu-aarch64 app.aarch64; echo $?; ./app.x86_64; echo $?");
+            assert_eq!(statuses.output(), format!("{0}\n{0}\n", value - 41));
+            for (arch, oracle) in oracles {
+                assert!(
+                    run.file(&format!("app.{arch}")) == oracle.file("app"),
+                    "{compiler}, {arch}"
+                );
+                let members = sandbox.sh(&format!("echo $(ar t out/liba.{arch}.a)")).output();
+                assert_eq!(members.trim(), objects.replace(".o", &format!(".{arch}.o")));
+            }
+        }
+        let again = sandbox.sh(&format!("make OBJECTS='a.o warn.o' {tools}"));
+        let mut work = again.report.jobs.iter().filter(|job| job.action != "archive");
+        assert!(
+            work.clone().count() >= 8 && work.all(|job| job.outcome == "cached"),
+            "{:#?}",
+            again.report
+        );
+    }
+}
+
+#[test]
+fn an_archiver_without_architectures_is_left_as_it_is() {
+    let sandbox = project();
+    sandbox
+        .sh("gcc-12 -c a.c && cp a.o a.arm64.o && cp a.o a.x86_64.o && cp a.o b.arm64.o")
+        .assert_success();
+    for line in ["ar rcs liba.a a.o", "ar rcs liba.a b.o", "ranlib liba.a"] {
+        let run = sandbox.trial(&format!("braid {line}"));
+        assert!(run.assert_same(&sandbox.trial(line)).report.handed_over.is_some());
+    }
+    let one = sandbox.trial("braid ar -arch arm64 rcs liba.a a.o");
+    one.assert_same(&sandbox.oracle("ar rcs liba.a a.o")).assert_own();
+    sandbox.braid("ar -arch arm64 -arch x86_64 rcs liba.a b.o").assert_failure();
+}

@@ -23,6 +23,7 @@ mod soak;
 mod streams;
 mod support;
 mod surroundings;
+mod toolchains;
 mod ui;
 mod upgrade;
 mod verify;

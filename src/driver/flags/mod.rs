@@ -296,6 +296,19 @@ mod tests {
     }
 
     #[test]
+    fn what_xcodes_driver_adds_can_be_cached_without_observation() {
+        let line = "-cc1 -triple arm64-apple-macosx26.0.0 -Wundef-prefix=TARGET_OS_ -emit-obj -dumpdir a- \
+            -mframe-pointer=non-leaf -fno-strict-return -ffp-contract=on -fno-rounding-math \
+            -fobjc-msgsend-selector-stubs -target-sdk-version=26.5 -fno-assume-unique-vtables \
+            -fno-modulemap-allow-subdirectory-search -target-abi darwinpcs -debugger-tuning=lldb \
+            -target-linker-version 1266.8 -isysroot /sdk -I/usr/local/include -internal-iframework /f \
+            -stack-protector 1 -fstack-check -mdarwin-stkchk-strong-link -fblocks -fcommon \
+            -fno-odr-hash-protocols -clang-vendor-feature=+thisNoNullAttr -fconstant-nsarray-literals \
+            -mllvm -disable-aligned-alloc-awareness=1 -fdwarf2-cfi-asm -x c++";
+        assert_eq!(trust(Tool::Clang, line), Trust::SelfContained);
+    }
+
+    #[test]
     fn a_job_is_trusted_as_far_as_its_least_known_flag_and_value() {
         for (line, expected) in [
             ("-O2 -I -x -DA -debug-info-kind=standalone -stack-protector 2", Trust::Splittable),

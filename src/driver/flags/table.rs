@@ -125,6 +125,13 @@ pub(super) const TABLE: &[Group] = &[
         -fprofile-instrument=* -fprofile-instrument-path=* -fprofile-instrument-use-path=*
         -fprofile-sample-use=* -fprofile-update=* -fcoverage-mapping -mllvm_{-enable-name-compression=false}
         -Rpass=* -Rpass-missed=* -Rpass-analysis=*"),
+    // Xcode's driver adds these by itself.
+    (LLVM, SelfContained, Code, "
+        -target-linker-version_ -clang-vendor-feature=* -fno-strict-return -fstack-check
+        -mdarwin-stkchk-strong-link -fno-odr-hash-protocols -fno-cxx-modules -fno-assume-unique-vtables
+        -fno-modulemap-allow-subdirectory-search -fobjc-msgsend-selector-stubs -fobjc-constant-literals
+        -fconstant-{nsnumber-literals|nsarray-literals|nsdictionary-literals}
+        -mllvm_{-disable-aligned-alloc-awareness=1}"),
     (LLVM, Nameless, Code, "
         -fprofile-arcs -ftest-coverage -coverage-data-file_ -coverage-data-file=* -split-dwarf-file_
         -fno-pch-timestamp -fpch-instantiate-templates -opt-record-format_ -save-temps={obj|cwd}"),
@@ -268,7 +275,7 @@ pub(super) const TABLE: &[Group] = &[
         -fdebug-types-section -fdiagnostics-parseable-fixits -flto -flto=* -flto-partition=*
         -ffat-lto-objects -fuse-linker-plugin -fuse-ld=* -frandom-seed=* -fopenmp -fsanitize=*
         -fsanitize-recover=* -fsanitize-address-use-after-scope -finstrument-functions -p -pg
-        -fgnu-runtime -fobjc-exceptions"),
+        -fgnu-runtime -fobjc-exceptions -mlibarch=* -mthumb-interwork"),
     (&[Gcc], Nameless, Code, "-fstack-usage -fcallgraph-info -fcallgraph-info=*"),
     (&[Gcc], Known, Code, "
         -gsplit-dwarf -fprofile-arcs -ftest-coverage -fprofile-abs-path -fprofile-update=*
@@ -285,7 +292,7 @@ pub(super) const TABLE: &[Group] = &[
         --32 --64 --x32 -EL -EB -W --noexecstack --fatal-warnings --gdwarf2 --gdwarf-# -march=* -mabi=*"),
     (&[Assembler], SelfContained, Code, "
         -g --compress-debug-sections --compress-debug-sections=*
-        --nocompress-debug-sections -mcpu=* -mfpu=* -mfloat-abi=* -meabi=# -mthumb
+        --nocompress-debug-sections -mcpu=* -mfpu=* -mfloat-abi=* -meabi=# -mthumb -mthumb-interwork
         -mbranches-within-32B-boundaries -mrelax-relocations=* -msse2avx -mbig-obj --defsym_ --defsym=*
         -a32 -a64 --no-warn --execstack --traditional-format --gsframe -fpic -fno-pic"),
 

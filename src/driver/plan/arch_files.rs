@@ -55,7 +55,8 @@ impl ArchFiles<'_> {
         words
     }
 
-    fn file(&self, name: &OsStr) -> Option<OsString> {
+    /// This architecture's name for an input, if that is the file to read.
+    pub fn file(&self, name: &OsStr) -> Option<OsString> {
         // A source that exists is meant, even if `sha.aarch64.c` is beside `sha.c`.
         let is_linked = Kind::of(name.as_ref()).is_none_or(|kind| kind == Kind::Object);
         let own = tagged(name, self.arch);

@@ -1,5 +1,6 @@
 //! Takes a command through Parse, Pipeline, Bind and Translate, or finds why it cannot.
 
+mod arch_archives;
 mod arch_files;
 mod archs;
 mod exemplar;
@@ -104,6 +105,11 @@ impl Driver {
         let (name, words) = without_launchers(command);
         let invocation = &self.executor.launcher.invocation;
         let (compiler, family) = self.compilers.find(name, &command.cwd, &invocation.env);
+        if family == Err(HandOver::UnknownCompiler)
+            && let Some(plan) = arch_archives::plan(command, &invocation.env)
+        {
+            return Planned { actions: None, plans: vec![plan] };
+        }
         let found =
             Found { compiler, family: family.unwrap_or(Family::Gcc), words, command, invocation };
         family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
@@ -144,6 +150,11 @@ impl Driver {
             }
         };
         let listing = listing.filter(|it| it.accepted).ok_or(HandOver::DriverError)?;
+        // A name such as `cc` does not say whose driver it is.
+        if listing.family != found.family {
+            let (compiler, family) = (found.compiler.clone(), listing.family);
+            return self.take_apart(&Found { compiler, family, ..*found });
+        }
         screen::read_variables(&listing.variables, found.invocation)?;
         if !listing.configurations.is_empty() {
             let files = listing.configurations.iter();

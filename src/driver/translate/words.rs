@@ -182,7 +182,7 @@ impl Translator<'_> {
         let program = find(&called).ok_or(HandOver::ToolDied)?;
         // A driver that runs another compiler's front end may have changed more than its words.
         let foreign = match tool {
-            Tool::Clang => program != compiler.real && cfg!(target_os = "linux"),
+            Tool::Clang => program != compiler.real && !compiler.is_shim(),
             _ => env
                 .iter()
                 .any(|it| it.0 == "COLLECT_GCC" && it.1.as_ref() != Some(&compiler.called)),
