@@ -124,7 +124,12 @@ impl Replay {
                 needs: of(&step.needs),
                 after: [&of(&step.after), outer].concat(),
                 reruns: joins.map(|((join, _), node)| (*node, join.job.clone())).collect(),
-                reason: handed_over.map(|reason| format!("handed over: {reason}")),
+                reason: match handed_over {
+                    None if step.job.action == Phase::Command => {
+                        Some("a wrapper always runs".into())
+                    }
+                    other => other.map(|reason| format!("handed over: {reason}")),
+                },
                 ..JobSpec::new(step.job.clone(), Position { step: first.step + index, ..first })
             }));
         }

@@ -70,6 +70,7 @@ fn debians_mpicc_and_c99() {
     ] {
         follows(&sandbox, line);
     }
+    assert!(sandbox.sh("braid explain").output().contains("a wrapper always runs: command mpicc"));
     sandbox.write("a.h", "#define VALUE 1\n");
     follows(&sandbox, "@c99 -Wall -g a.c main.c -o app");
     assert!(outcomes(&sandbox.same_failure("mpicc -c bad.c")).contains(&"failed"));

@@ -113,10 +113,10 @@ impl Driver {
         let found =
             Found { compiler, family: family.unwrap_or(Family::Gcc), words, command, invocation };
         family.and_then(|_| self.take_apart(&found)).unwrap_or_else(|reason| {
-            tracing::debug!(%reason, "handing over");
             let (whole, is_wrapper) = (found.driver(words), reason == HandOver::Wrapper);
             let wrappers = self.wrappers.as_ref().filter(|_| is_wrapper);
             let followed = wrappers.and_then(|it| it.plan(&whole, &self.executor));
+            tracing::debug!(%reason, is_followed = followed.is_some(), "handing over");
             let plan = followed.unwrap_or_else(|| Plan::handing_over(whole, reason));
             Planned { actions: None, plans: vec![plan] }
         })
