@@ -97,7 +97,7 @@ pub(crate) fn comments(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
                 }
                 _ => literal_length(rest).filter(|length| {
                     let has_escape = rest[..*length].contains(&b'\\');
-                    !may_be_verbatim(&line) && !(has_escape && line.contains_str("include"))
+                    !(may_be_verbatim(&line) || has_escape && line.contains_str("include"))
                 }),
             };
             match length {
@@ -123,7 +123,7 @@ pub(crate) fn comments(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 /// All of `text` but its comments, piece by piece.
 pub(crate) fn code(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut from = 0;
-    let ends = comments(text).chain([text.len()..text.len()]);
+    let ends = comments(text).chain(std::iter::once(text.len()..text.len()));
     ends.map(move |comment| &text[std::mem::replace(&mut from, comment.end)..comment.start])
 }
 
@@ -135,11 +135,11 @@ fn is_prose(comment: &[u8]) -> bool {
             || "©‘’“”–—…→°§".contains(it)
     };
     let lower = comment.to_ascii_lowercase();
-    comment.to_str().is_ok_and(|text| text.chars().all(is_plain))
-        && !(comment.starts_with(b"/*") && comment[1..].contains_str("/*"))
-        && !comment.contains_str("??")
-        && !comment.lines().any(is_continued)
-        && !(lower.contains_str("fall") && lower.contains_str("thr"))
+    let is_heeded = comment.starts_with(b"/*") && comment[1..].contains_str("/*")
+        || comment.contains_str("??")
+        || comment.lines().any(is_continued)
+        || lower.contains_str("fall") && lower.contains_str("thr");
+    !is_heeded && comment.to_str().is_ok_and(|text| text.chars().all(is_plain))
 }
 
 /// `text` without the words of its comments, wherever those move no token and draw no warning. Each

@@ -132,6 +132,11 @@ impl Attempt {
         self.steps.is_empty()
     }
 
+    /// Whether the shell has all or the end of the command.
+    pub fn uses_shell(&self) -> bool {
+        self.steps.last().is_none_or(|last| matches!(last.action, Action::Shell))
+    }
+
     /// The last job that it has added.
     pub fn into_jobs(self) -> Vec<NodeId> {
         self.after
@@ -140,7 +145,7 @@ impl Attempt {
     /// Whether it is Braid's own work, and all of it may be done twice.
     pub fn is_repeatable(&self) -> bool {
         let archives = self.steps.iter().any(|it| matches!(it.action, Action::Archive(_)));
-        !self.is_shell() && !archives && !self.has_wrapper
+        !self.uses_shell() && !archives && !self.has_wrapper
     }
 
     pub fn restart(&mut self) {
@@ -185,6 +190,7 @@ impl Attempt {
                     }
                     Err(error) => self.fall_back(cause(error), build),
                 },
+                Action::Shell => self.fall_back("it follows Braid's own steps".into(), build),
                 Action::Archive(archiving) => {
                     match archiving.job(&step.cwd, &build.executor.launcher.invocation) {
                         Some(job) => self.add(job.into(), None, build),

@@ -247,7 +247,7 @@ impl Run<'_, '_> {
         }
         self.succeeded.push(edge);
         self.reading = None;
-        if attempt.is_shell() {
+        if attempt.uses_shell() {
             let end = self.reading_time();
             self.timeline.shell.push((edge, start..=end));
         } else {

@@ -1,5 +1,5 @@
 //! Which commands Braid does itself: a `&&` chain of compilers, `ar` and `ranlib`, with the `:`,
-//! `cd`, `rm -f` and links that generators put around them. Any other word sends all to the shell.
+//! `cd`, `rm -f` and links that generators put around them. From any other command on, the shell has it.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -14,7 +14,7 @@ use super::expand::quote;
 use super::manifest::Manifest;
 use super::syntax::shell;
 use crate::driver::archive::Archiving;
-use crate::driver::compiler::{is_launcher, is_surely_compiler};
+use crate::driver::compiler::{find_program, is_launcher, is_surely_compiler};
 use crate::model::paths::{as_path, bytes_of};
 use crate::model::{Command, Environment};
 
@@ -26,6 +26,8 @@ pub(super) enum Action {
     Link(Vec<OsString>),
     Compile(Command),
     Archive(Archiving),
+    /// All the commands after Braid's own, such as CMake's `POST_BUILD` steps.
+    Shell,
 }
 
 #[derive(Clone, Debug)]
@@ -129,44 +131,76 @@ pub(crate) fn is_trial(folder: &Path) -> bool {
         .any(|it| folder.ancestors().take(2).any(|up| up.ends_with(it)))
 }
 
-/// The steps of `command`, which runs in `top`, if Braid can do them all and any is worth it.
+/// A chain of commands, read as far as Braid can do them.
+struct Chain<'a> {
+    manifest: &'a Manifest,
+    top: &'a Arc<Path>,
+    env: &'a Environment,
+    cwd: Arc<Path>,
+    steps: Vec<Step>,
+}
+
+impl Chain<'_> {
+    /// Takes the next command, unless it is for the shell.
+    fn take(&mut self, words: &[OsString]) -> Option<()> {
+        let Self { manifest, top, env, cwd, steps } = self;
+        let program = words.iter().position(|word| !is_launcher(word))?;
+        let name = &words[program];
+        if bytes_of(name).contains_str("/") && is_built(manifest, top, &cwd.join(name)) {
+            return None;
+        }
+        let action = match words {
+            [colon] if colon == ":" => return Some(()),
+            [cd, folder] if cd == "cd" => {
+                // `PWD` must not still name the folder, and by another name.
+                let is_renamed = env.get("PWD").is_some_and(|pwd| Path::new(pwd) != &***top);
+                *cwd = entered(cwd, folder.as_ref()).filter(|it| it != *top || !is_renamed)?;
+                return Some(());
+            }
+            _ if is_surely_compiler(name) => {
+                let (compiler, args) = (name.clone(), words[program + 1..].to_vec());
+                Action::Compile(Command { compiler, args, cwd: cwd.clone() })
+            }
+            _ if let Some(files) = removed(words) => Action::Remove(files.to_vec()),
+            _ if let Some(names) = linked(words) => Action::Link(names.to_vec()),
+            _ if let Some(archiving) = Archiving::read(words) => Action::Archive(archiving),
+            _ => {
+                let last = steps.last_mut().filter(|last| last.cwd == *cwd)?;
+                let Action::Archive(archiving) = &mut last.action else { return None };
+                archiving.then_index(words)?;
+                last.commands.push(words.to_vec());
+                return Some(());
+            }
+        };
+        steps.push(Step { action, cwd: cwd.clone(), commands: vec![words.to_vec()] });
+        Some(())
+    }
+}
+
+/// The steps of `command`, which runs in `top`, if any of Braid's own is worth it.
 pub(super) fn recognise(
     command: &[u8],
     manifest: &Manifest,
     top: &Arc<Path>,
     env: &Environment,
 ) -> Option<Vec<Step>> {
-    let (mut steps, mut cwd) = (Vec::<Step>::new(), top.clone());
-    for words in shell::split(command)? {
-        let program = words.iter().position(|word| !is_launcher(word))?;
-        let name = &words[program];
-        if bytes_of(name).contains_str("/") && is_built(manifest, top, &cwd.join(name)) {
-            return None;
-        }
-        let action = match &words[..] {
-            [colon] if colon == ":" => continue,
-            [cd, folder] if cd == "cd" => {
-                // `PWD` must not still name the folder, and by another name.
-                let is_renamed = env.get("PWD").is_some_and(|pwd| Path::new(pwd) != &**top);
-                cwd = entered(&cwd, folder.as_ref()).filter(|it| it != top || !is_renamed)?;
-                continue;
-            }
-            _ if is_surely_compiler(name) => {
-                let (compiler, args) = (name.clone(), words[program + 1..].to_vec());
-                Action::Compile(Command { compiler, args, cwd: cwd.clone() })
-            }
-            _ if let Some(files) = removed(&words) => Action::Remove(files.to_vec()),
-            _ if let Some(names) = linked(&words) => Action::Link(names.to_vec()),
-            _ if let Some(archiving) = Archiving::read(&words) => Action::Archive(archiving),
-            _ => {
-                let last = steps.last_mut().filter(|last| last.cwd == cwd)?;
-                let Action::Archive(archiving) = &mut last.action else { return None };
-                archiving.then_index(&words)?;
-                last.commands.push(words);
-                continue;
-            }
+    let commands = shell::split(command)?;
+    let mut chain = Chain { manifest, top, env, cwd: top.clone(), steps: Vec::new() };
+    let mut taken = commands.iter().take_while(|words| chain.take(words).is_some()).count();
+    if taken < commands.len() {
+        // The shell must do its own `cd`, and must not have been in the middle of any construct.
+        taken = commands[..taken].iter().position(|words| words[0] == "cd").unwrap_or(taken);
+        chain = Chain { cwd: top.clone(), steps: Vec::new(), ..chain };
+        commands[..taken].iter().try_for_each(|words| chain.take(words))?;
+        let is_program = |words: &Vec<OsString>| {
+            words[0] == "cd" || words[0] == ":" || find_program(&words[0], top, env).is_some()
         };
-        steps.push(Step { action, cwd: cwd.clone(), commands: vec![words] });
+        commands[taken..].iter().all(is_program).then_some(())?;
     }
-    steps.iter().any(|step| !matches!(step.action, Action::Remove(_))).then_some(steps)
+    let mut steps = chain.steps;
+    steps.iter().any(|step| !matches!(step.action, Action::Remove(_))).then_some(())?;
+    let rest =
+        Step { action: Action::Shell, cwd: top.clone(), commands: commands[taken..].to_vec() };
+    steps.extend(Some(rest).filter(|rest| !rest.commands.is_empty()));
+    Some(steps)
 }

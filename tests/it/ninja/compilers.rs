@@ -106,6 +106,20 @@ fn messages_and_failures_are_the_compilers_also_from_the_cache() {
 }
 
 #[test]
+fn what_follows_a_cached_link_runs_each_time() {
+    let link =
+        "gcc-12 a.c main.c -o app && cd sub && ../app && sh -c 'pwd -P | wc -l >> \"a count\"'";
+    let twins = twins("", &format!("build app: run a.c a.h main.c\n  run = : && {link}\n"));
+    let again = build(&twins, "mkdir sub; ninja; rm app; ninja");
+    assert_eq!(again.assert_success().file("sub/a count"), b"1\n1\n");
+    assert_eq!([outcomes(&again, "link"), outcomes(&again, "command")], [["cached"], ["ran"]]);
+    for text in ["#define A 2", "#error"] {
+        let failed = build(&twins, &format!("edit a.h '{text}'; ninja"));
+        assert_eq!(failed.assert_failure().file("sub/a count"), b"1\n1\n");
+    }
+}
+
+#[test]
 fn any_other_command_runs_once_in_the_shell() {
     let lines = [
         "gcc-12 -c a.c && echo ran >> count",

@@ -30,7 +30,7 @@ fn is_plain(definition: &[u8]) -> bool {
 }
 
 /// The names whose definitions differ. `None` unless all those definitions are plain.
-fn changed_names<'a>(definitions: [&'a [BString]; 2]) -> Option<Vec<&'a [u8]>> {
+fn changed_names(definitions: [&[BString]; 2]) -> Option<Vec<&[u8]>> {
     let mut by_name = BTreeMap::<_, [Vec<&BString>; 2]>::new();
     for (side, all) in definitions.into_iter().enumerate() {
         all.iter().for_each(|it| by_name.entry(name(it)).or_default()[side].push(it));
