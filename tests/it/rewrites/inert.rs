@@ -78,7 +78,7 @@ fn a_comment_that_reaches_the_result_is_compiled() {
     let embed = "#include \"a.h\"\nchar text[] = {\n#embed \"a.h\"\n};\n";
     let incbin = "#include \"a.h\"\n__asm__(\".incbin \\\"a.h\\\"\");\n";
     let include = "#include \"a.h\"\n";
-    let cases: [(&[&str], &str, &str, &str, [&str; 2]); 13] = [
+    let cases: [(&[&str], _, &str, _, _); 13] = [
         (&BOTH, "-g", "/* OLD */ int g(void) { return 1; }\n", include, ["OLD", "longer"]),
         (&BOTH, "", "/* OLD */\nint line = __LINE__;\n", include, ["OLD", "two\nlines"]),
         (&BOTH, "-Wall", HEADER, SOURCE, ["is OLD", "has /* inside"]),

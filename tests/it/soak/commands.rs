@@ -1,17 +1,15 @@
-//! Builds under random faults. `BRAID_SOAK=1000 cargo test --test it soak` runs that many builds,
-//! and `BRAID_SOAK_SEED` chooses others.
+//! Single commands, some of them at once on one cache.
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, ExitStatus, Stdio};
-use std::time::Duration;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
 
 use fastrand::Rng;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use walkdir::WalkDir;
+use rustix::process::Signal;
 
-use crate::support::{Sandbox, wait_for_group, wait_until};
+use super::{check_temporaries, end, extent, flip_bits, interrupt, pause, with_little_room};
+use crate::support::Sandbox;
 
 const SOURCES: [&str; 4] = ["shared.h", "a.c", "b.c", "main.c"];
 const COMMANDS: [(&str, &[&str]); 4] = [
@@ -85,14 +83,6 @@ impl Soak {
         self.sandbox.command(&line).process_group(0).stderr(Stdio::piped()).spawn().unwrap()
     }
 
-    /// Waits for a build, and for every process that it started.
-    fn end(mut build: Child) -> (ExitStatus, String) {
-        wait_until("the build ends", || build.try_wait().unwrap().is_some());
-        wait_for_group(Pid::from_child(&build));
-        let output = build.wait_with_output().unwrap();
-        (output.status, String::from_utf8_lossy(&output.stderr).into_owned())
-    }
-
     fn outputs(&self, folder: usize, case: Case) -> Vec<Vec<u8>> {
         let read = |name| fs::read(self.sandbox.path(&format!("{folder}/{name}"))).unwrap();
         COMMANDS[case.command].1.iter().map(read).collect()
@@ -100,7 +90,7 @@ impl Soak {
 
     /// Checks that a build succeeded, spoke of nothing but a full disk, gave the compiler's files and kept the sources.
     fn check(&mut self, folder: usize, case: Case, build: Child) {
-        let (status, errors) = Self::end(build);
+        let (status, errors) = end(build);
         let is_silent = errors.lines().all(|line| line.contains("written: no storage space"));
         assert!(status.success() && is_silent, "{case:?}: {status}\n{errors}");
         if !self.expected.contains_key(&case) {
@@ -115,10 +105,6 @@ impl Soak {
         }
     }
 
-    fn pause(&mut self, most_ms: u64) {
-        std::thread::sleep(Duration::from_micros(self.rng.u64(..most_ms * 1000)));
-    }
-
     fn round(&mut self, fault: Fault) {
         let case = self.prepare(0);
         if self.rng.u8(..3) == 0 {
@@ -129,30 +115,25 @@ impl Soak {
             Fault::Interrupt => self.signal(case, Signal::INT),
             Fault::Crowd => self.crowd(),
             Fault::FullDisk => {
-                let size = self.rng.u32(1..12) * 4;
-                let mount =
-                    format!("mount -t tmpfs -o size={size}k full $BRAID_CACHE_DIR && exec \"$@\"");
-                let before = format!(
-                    "export XDG_RUNTIME_DIR=$HOME; mkdir -p $BRAID_CACHE_DIR && exec unshare -rm sh -c '{mount}' sh"
-                );
+                let before = with_little_room("$BRAID_CACHE_DIR", self.rng.u32(1..12) * 4);
                 let build = self.start(0, case, &before);
                 self.check(0, case, build);
             }
             Fault::FlippedBits => {
                 let build = self.start(0, case, "exec");
                 self.check(0, case, build);
-                self.flip_bits();
+                flip_bits(&mut self.rng, &self.sandbox.beside("cache"));
                 self.sandbox.command("rm -f 0/*.o 0/app").status().unwrap();
             }
             Fault::Edits => {
                 let build = self.start(0, case, "exec");
                 for _ in 0..6 {
-                    self.pause(30);
+                    pause(&mut self.rng, 30);
                     let texts = self.rng.u8(..16);
                     self.write(0, texts);
                 }
                 self.write(0, case.texts);
-                Self::end(build);
+                end(build);
             }
             Fault::FewFiles => {
                 let limit = self.rng.u32(16..40);
@@ -163,21 +144,12 @@ impl Soak {
         // Whatever happened, it has left nothing in the cache that misleads the next build.
         let build = self.start(0, case, "exec");
         self.check(0, case, build);
-        let temporaries = self.sandbox.beside("temporaries");
-        if let Fault::Kill = fault {
-            fs::remove_dir_all(&temporaries).and_then(|()| fs::create_dir(&temporaries)).unwrap();
-        }
-        let left: Vec<_> = WalkDir::new(temporaries).min_depth(1).into_iter().collect();
-        assert!(left.is_empty(), "temporaries were left: {left:?}");
+        check_temporaries(&self.sandbox, matches!(fault, Fault::Kill));
     }
 
     fn signal(&mut self, case: Case, signal: Signal) {
         let build = self.start(0, case, "exec");
-        self.pause(150);
-        let send = if self.rng.bool() { kill_process } else { kill_process_group };
-        let _ = send(Pid::from_child(&build), signal);
-        let (status, errors) = Self::end(build);
-        assert!(status.success() || status.signal() == Some(signal.as_raw()), "{status}\n{errors}");
+        interrupt(&mut self.rng, build, signal, 0);
     }
 
     fn crowd(&mut self) {
@@ -187,7 +159,7 @@ impl Soak {
         };
         let builds: Vec<_> = (1..FOLDERS).chain([FOLDERS + 1]).map(start).collect();
         for task in ["trim", "verify", "clear", "trim"] {
-            self.pause(100);
+            pause(&mut self.rng, 100);
             self.sandbox
                 .command(&format!("BRAID_CACHE_SIZE=30kB braid cache {task}"))
                 .output()
@@ -195,26 +167,13 @@ impl Soak {
         }
         builds.into_iter().for_each(|(folder, case, build)| self.check(folder, case, build));
     }
-
-    fn flip_bits(&mut self) {
-        let files = WalkDir::new(self.sandbox.beside("cache")).sort_by_file_name().into_iter();
-        for file in files.map(Result::unwrap).filter(|file| file.file_type().is_file()) {
-            let mut bytes = fs::read(file.path()).unwrap();
-            if !bytes.is_empty() && self.rng.bool() {
-                let at = self.rng.usize(..bytes.len());
-                bytes[at] ^= 1 << self.rng.u8(..8);
-                fs::write(file.path(), bytes).unwrap();
-            }
-        }
-    }
 }
 
 #[test]
 fn builds_survive_random_faults() {
     use Fault::*;
-    let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
-    let (builds, seed) = (number("BRAID_SOAK", 45), number("BRAID_SOAK_SEED", 1));
-    let rng = Rng::with_seed(seed as u64);
+    let (builds, seed) = extent();
+    let rng = Rng::with_seed(seed);
     let mut soak = Soak { sandbox: Sandbox::new(&[]), rng, expected: HashMap::new(), builds: 0 };
     for fault in
         [Kill, Interrupt, Crowd, FullDisk, FlippedBits, Edits, FewFiles].into_iter().cycle()
