@@ -215,7 +215,7 @@ impl<'a> Accesses<'a> {
                 .for_each(|(it, seen)| it.dated |= seen.is_data());
         }
         if job.cache.merges_copies {
-            date_copies(&mut facts.files);
+            date_copies(&mut facts.files, &job.cwd);
         }
         facts.absent = group_absent(&self.absent, &mut view, now)
             .map_err(|path| NotStored::Changed(shown(as_path(&path))))?;

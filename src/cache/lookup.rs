@@ -114,8 +114,11 @@ impl Cache {
         if found.is_ok() || (self.options.observe && cx.runner.can_observe(&job.program)) {
             let is_sought = found.is_err() && job.cache.caching == Caching::Result;
             let mut shared = is_sought.then(|| SharedKey::new(job, &key, self.options.rules));
-            let mut borrow =
-                || Some((self.borrow(job, key.digest, shared.as_mut()?, cx)?, StatCache::new()));
+            let mut borrow = || {
+                let entry = self.borrow(job, key.digest, shared.as_mut()?, cx)?;
+                self.prepare_for_edits(job, &key, &entry.facts);
+                Some((entry, StatCache::new()))
+            };
             let found = found.or_else(|objection| borrow().ok_or(objection));
             return Ok((Box::new(Keys { key, shared, preprocessed: None }), found));
         }

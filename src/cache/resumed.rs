@@ -76,7 +76,7 @@ impl Cache {
         let own = std::mem::replace(&mut footprint.facts, image.about.facts.clone());
         footprint.facts.merge(&own);
         if job.cache.merges_copies {
-            date_copies(&mut footprint.facts.files);
+            date_copies(&mut footprint.facts.files, &job.cwd);
         }
         Ok(footprint)
     }

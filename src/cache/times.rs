@@ -1,19 +1,29 @@
 //! The few cases in which a file's modification time reaches a result, and so is a fact.
 
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 
 use super::facts::{Contents, FileFact};
-use super::files::SECOND;
+use super::files::{SECOND, contents_digest};
+use crate::model::paths::as_path;
 
-/// Marks distinct files with equal contents, for a tool that tells those apart by their times.
-pub(super) fn date_copies(files: &mut [FileFact]) {
+/// Marks distinct files with equal texts, for a tool in `cwd` that tells those apart by their times.
+pub(super) fn date_copies(files: &mut [FileFact], cwd: &Path) {
+    const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+    let sizes: HashSet<_> = files.iter().map(|file| file.stamp.size + 3).collect();
+    let unmarked = |file: &FileFact| {
+        let path = sizes.contains(&file.stamp.size).then(|| cwd.join(as_path(&file.path)))?;
+        let mut text = BufReader::new(std::fs::File::open(path).ok()?);
+        text.fill_buf().ok()?.starts_with(BYTE_ORDER_MARK).then_some(())?;
+        let mut bytes = Vec::new();
+        text.read_to_end(&mut bytes).ok().map(|_| contents_digest(&bytes[3..]))
+    };
     let mut first = HashMap::default();
     for index in 0..files.len() {
         let Contents::Hashed { digest, .. } = files[index].contents else { continue };
-        let copy = *first.entry(digest).or_insert(index);
+        let copy = *first.entry(unmarked(&files[index]).unwrap_or(digest)).or_insert(index);
         if files[copy].stamp.inode != files[index].stamp.inode && files[index].stamp.size > 0 {
             (files[copy].dated, files[index].dated) = (true, true);
         }

@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::texts::Texts;
 use super::digest::Digest;
 use super::entry::Entry;
-use super::facts::{Contents, Facts};
+use super::facts::{Contents, Facts, FileFact};
 use super::history::History;
 use super::key::{self, Key};
 use super::outputs::{Body, Effect, Location};
+use super::times::date_copies;
 use super::view::View;
 use super::{Cache, Hit, Miss};
 use crate::model::job::Job;
@@ -152,7 +153,7 @@ impl Cache {
             let reworded = self.reword(job, &mut entry.facts, &mut view, rules)?;
             entry.applies(job, &mut view, cx).ok()?;
             let is_plain = entry.outputs.iter().all(|output| output.side_path().is_none());
-            let is_source = |(file, digest): (&super::facts::FileFact, _)| {
+            let is_source = |(file, digest): (&FileFact, _)| {
                 file.path == bytes_of(job.inputs[0].name()) && digest == key.inputs[0]
             };
             (is_plain && entry.facts.hashed().any(is_source)).then_some(())?;
@@ -200,7 +201,7 @@ impl Cache {
             let stamp = view.stamp(&file.path)?;
             let now = view.digest(&file.path, &stamp, false)?;
             if now != then {
-                let old = self.outline(then, None, rules).filter(|_| !file.dated)?;
+                let old = self.outline(then, None, rules)?;
                 let new = self.outline(now, Some(&job.cwd.join(as_path(&file.path))), rules)?;
                 (old.digest == new.digest).then_some(())?;
                 // Its inode stays, to show whether it is still the same file as others.
@@ -214,11 +215,15 @@ impl Cache {
         // A tool may take two files for one if they are equal, so none may have been or become so.
         let inode = |stamp: &crate::process::Stamp| (stamp.device, stamp.inode);
         let others = facts.hashed().map(|(file, digest)| (file.stamp, digest, digest));
-        let mut all = others.chain(digests.iter().copied());
-        let has_copy = all.any(|(stamp, then, now)| {
+        let has_copy = others.chain(digests.iter().copied()).any(|(stamp, then, now)| {
             digests.iter().any(|it| inode(&it.0) != inode(&stamp) && (it.1 == then || it.2 == now))
         });
-        (!has_copy).then_some(reworded)
+        if job.cache.merges_copies && !reworded.is_empty() {
+            date_copies(&mut facts.files, &job.cwd);
+        }
+        let is_dated =
+            |file: &FileFact| file.dated && reworded.iter().any(|it| it.path == file.path);
+        (!has_copy && !facts.files.iter().any(is_dated)).then_some(reworded)
     }
 }
 

@@ -229,6 +229,8 @@ pub(super) const TABLE: &[Group] = &[
         -Wzero-as-null-pointer-constant
         -Werror={format|format-security|implicit|implicit-function-declaration|implicit-int|vla}
         -Werror={date-time|incompatible-pointer-types|int-conversion|missing-prototypes|undef}
+        -Werror={all|extra|pedantic|sign-compare|uninitialized|unused-function|unused-variable}
+        -Wimplicit-int -Wcast-align={strict}
         -Werror={non-virtual-dtor|return-type|shadow|strict-prototypes|switch|unused-result}"),
     (&[Gcc], Pathless, Diagnostic, "-W* -fdiagnostics-show-option -fmessage-length=#"),
     (&[Gcc], Pathless, Source, "-imacros_"),

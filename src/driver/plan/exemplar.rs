@@ -88,7 +88,8 @@ impl Shape {
         job.inputs = vec![File::Named(source.clone().into())];
         job.args = words.iter().skip(1).cloned().map(Word::Text).chain([Word::Input(0)]).collect();
         let flags = Flags::of(&job);
-        let is_known = flags.trust >= Trust::Pausable && !flags.has("-dumpdir");
+        let is_known =
+            flags.trust >= Trust::Pausable && !flags.has("-dumpdir") && !flags.has("-cuid=");
         (listing.accepted && is_silent && is_known && bytes_of(source) == old[0].as_ref()?)
             .then_some(())?;
         *source = as_path(new[0].as_ref()?).into();

@@ -21,7 +21,7 @@ fn legible(text: &[u8]) -> &[u8] {
         [_, rest @ ..] => {
             let spaces = rest.iter().take_while(|byte| b" \t\r\x0b\x0c".contains(byte)).count();
             matches!(rest[spaces..], [b'\n', next, ..] if !next.is_ascii_whitespace())
-                && text[..*at].last().is_some_and(|last| !b" \t".contains(last))
+                && text[..*at].last().is_some_and(|last| !b" \t;,(){}".contains(last))
         }
         [] => false,
     };
@@ -44,14 +44,25 @@ fn may_be_verbatim(line: &[u8]) -> bool {
     let names_header = || line.rfind_byte(b'<') > line.rfind_byte(b'>');
     let is_message = || {
         let says = |word| line.contains_str(word);
+        let is_tokens = |(name, rest): (&[u8], &[u8])| {
+            name.starts_with(b"if")
+                || [&b"define"[..], b"include"].contains(&name)
+                || name == b"pragma" && rest.trim_ascii_end() == b"once"
+        };
         ["error", "warning", "pragma"].into_iter().any(says)
-            && directive(line).is_none_or(|(name, _)| !name.starts_with(b"if") && name != b"define")
+            && !directive(line).is_some_and(is_tokens)
     };
     may_be_directive(line) && (names_header() || is_message())
 }
 
 fn may_be_directive(line: &[u8]) -> bool {
-    line.find_byteset(b"#%").is_some() || line.contains_str("import")
+    line.contains(&b'#') || line.contains_str("%:") || line.contains_str("import")
+}
+
+/// Whether a quote that follows `before` may start a raw string.
+fn may_be_raw(before: &[u8]) -> bool {
+    let word = before.rsplit(|byte| !is_in_word(byte)).next().unwrap_or_default();
+    word.ends_with(b"R") && (word.len() <= 3 || word[0].is_ascii_digit())
 }
 
 /// The end of the literal that `text` starts with, if that is on its line.
@@ -90,7 +101,7 @@ pub(crate) fn comments(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
                 [b'/', ..] if may_be_verbatim(&line) => None,
                 [b'/', b'*', body @ ..] => Some(body.find("*/")? + 4),
                 [b'/', ..] => rest.find_byte(b'\n').filter(|end| !is_continued(&rest[..*end])),
-                [b'"', ..] if before.ends_with(b"R") => return None,
+                [b'"', ..] if may_be_raw(before) => return None,
                 // It may part the digits of a number.
                 [b'\'', ..] if before.last().is_some_and(|it| is_in_word(it) || *it >= 0x80) => {
                     None
@@ -132,20 +143,26 @@ fn is_prose(comment: &[u8]) -> bool {
     let is_plain = |it: char| {
         matches!(it, ' '..='~' | '\t' | '\r' | '\n')
             || it.is_alphanumeric()
-            || "©‘’“”–—…→°§".contains(it)
+            || "©®‘’“”«»–—…→←°§±×÷≤≥≠•·".contains(it)
     };
     let lower = comment.to_ascii_lowercase();
     let is_heeded = comment.starts_with(b"/*") && comment[1..].contains_str("/*")
         || comment.contains_str("??")
         || comment.lines().any(is_continued)
-        || lower.contains_str("fall") && lower.contains_str("thr");
+        || lower
+            .split_str("fall")
+            .skip(1)
+            .any(|rest| rest.trim_start_with(|it| "s \t-".contains(it)).starts_with(b"thr"));
     !is_heeded && comment.to_str().is_ok_and(|text| text.chars().all(is_plain))
 }
 
 /// `text` without the words of its comments, wherever those move no token and draw no warning. Each
-/// line of a comment keeps its indentation, by which gcc judges that of the code around it.
+/// line of a comment keeps the spaces at its ends, which gcc's warnings look at.
 pub(crate) fn without_prose(text: &[u8]) -> Option<Vec<u8>> {
-    if text.contains(&0) || text.lines().any(|line| line.len() > WIDEST_LINE) {
+    // clang would quote such a text under another name than its own.
+    let is_marker = |(name, _): (&[u8], _)| matches!(name, b"line" | [b'0'..=b'9', ..]);
+    let is_renamed = bstr::concat(code(text)).lines().filter_map(directive).any(is_marker);
+    if is_renamed || text.contains(&0) || text.lines().any(|line| line.len() > WIDEST_LINE) {
         return None;
     }
     let (mut kept, mut from) = (Vec::with_capacity(text.len()), 0);
@@ -165,6 +182,7 @@ pub(crate) fn without_prose(text: &[u8]) -> Option<Vec<u8>> {
             } else {
                 kept.extend_from_slice(&line[..line.len() - words.len()]);
                 kept.push(0);
+                kept.extend_from_slice(&words[words.trim_ascii_end().len()..]);
             }
             column = 0;
         }
@@ -192,6 +210,7 @@ mod tests {
             "/* one\n * @\n */ int a;\n",
             "char *a = \"/*\\\"\", b = '\"'; // @\n",
             "#include <a.h> // @\n#define A(x) \\\n  x /* y */\\\n  + 1 // @\n",
+            "#pragma once // a\n#include \"error.h\"\nchar *a = A_DIR\"b\"; // @\n",
             "int a = 1'000; /* b */\n#error don't\n// @\n",
         ] {
             assert!(is_inert(text, "old", "a newer “text”"), "{text}");
@@ -211,6 +230,8 @@ mod tests {
             "/* a *\\\n/ @ /* */\n",
             "/* a *??/\n/ @ // */\n",
             "// a\r@\n",
+            "#line 3 \"a.y\"\n// @\n",
+            "# /**/ 3 \"a.y\"\n// @\n",
             "// a \\\n/*\n@\n// */\n",
             "char *a = \"\\\n/*\";\n@\n// */\n",
         ] {
@@ -221,7 +242,7 @@ mod tests {
     #[test]
     fn words_that_a_compiler_heeds_stay() {
         let wide = "w".repeat(WIDEST_COMMENT);
-        for new in ["a /* b", "Falls Thru", "a\nb", "a??/", "\u{202e}", "a \\\n", &wide] {
+        for new in ["a /* b", "Falls Thru", "a\nb", "a??/", "a ", "\u{202e}", "a \\\n", &wide] {
             assert!(!is_inert("/* @*/\n", "old", new), "{new}");
         }
         assert!(!is_inert("/*\n@\n*/\n", " a", "  a"));

@@ -73,8 +73,11 @@ pub(crate) fn embeds(text: &[u8]) -> bool {
 
 /// Whether a pragma may have clang check what documentation comments say.
 pub(crate) fn checks_comments(text: &[u8]) -> bool {
-    let mut names = text.find_iter("-Wdocumentation").chain(text.find_iter("-Weverything"));
-    names.any(|at| !text[..at].ends_with(b"ignored \""))
+    let names_them = |text: &[u8]| {
+        let mut names = text.find_iter("documentation").chain(text.find_iter("everything"));
+        names.any(|at| !text[..at].ends_with(b"ignored \"-W"))
+    };
+    names_them(text) && super::comments::code(text).any(names_them)
 }
 
 /// How many calls of `printf` an optimiser will plainly turn into `puts`.

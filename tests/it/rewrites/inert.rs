@@ -78,7 +78,11 @@ fn a_comment_that_reaches_the_result_is_compiled() {
     let embed = "#include \"a.h\"\nchar text[] = {\n#embed \"a.h\"\n};\n";
     let incbin = "#include \"a.h\"\n__asm__(\".incbin \\\"a.h\\\"\");\n";
     let include = "#include \"a.h\"\n";
-    let cases: [(&[&str], _, &str, _, _); 13] = [
+    let pasted = pragma.replace("-Wdoc", "-W\" \"doc");
+    let spaces = "#pragma GCC diagnostic warning \"-Wtrailing-whitespace\"\n// OLD\nint a;\n";
+    let (blob, uses_blob) = (r#"'-DBLOB=".incbin \"a.h\""'"#, "#include \"a.h\"\n__asm__(BLOB);\n");
+    let list = "src:lib/*\nfun:OLD\nsrc:*/gen.c\n";
+    let cases: [(&[&str], _, &str, _, _); 19] = [
         (&BOTH, "-g", "/* OLD */ int g(void) { return 1; }\n", include, ["OLD", "longer"]),
         (&BOTH, "", "/* OLD */\nint line = __LINE__;\n", include, ["OLD", "two\nlines"]),
         (&BOTH, "-Wall", HEADER, SOURCE, ["is OLD", "has /* inside"]),
@@ -91,6 +95,18 @@ fn a_comment_that_reaches_the_result_is_compiled() {
         (&["gcc-12"], "-Wextra", &falls.replace("OLD", "fall through"), include, ["fall ", "go "]),
         (&["gcc-12"], "", HEADER, SOURCE, ["is OLD", "is \u{202e}"]),
         (&["clang-19"], "-Wdocumentation", documented, include, ["param OLD", "param new"]),
+        (&["clang-19"], "-Wall", &format!("#line 9 \"a.y\"\n{warns}"), include, ["OLD", "new"]),
+        (&["clang-19"], "", documented, &pasted, ["param OLD", "param new"]),
+        (&["gcc-16"], "", spaces, include, ["OLD", "new "]),
+        (&["clang-19"], blob, HEADER, uses_blob, ["OLD", "new"]),
+        (
+            &["clang-19"],
+            "-fsanitize=address -fsanitize-ignorelist=a.h",
+            list,
+            "int f(int *p) { return *p; }\n",
+            ["OLD", "f"],
+        ),
+        (&["gcc-12"], "-std=c89 -std=c++11", "int a = 8 //**/ 2\n;\n", include, ["2", "4"]),
         (&["clang-19"], "", documented, pragma, ["param OLD", "param new"]),
     ];
     for (compilers, flags, header, source, [old, new]) in cases {
@@ -106,14 +122,37 @@ fn a_comment_that_reaches_the_result_is_compiled() {
 }
 
 #[test]
+fn a_compressed_line_table_is_made_anew() {
+    let sandbox = project("", "");
+    for number in 1..5 {
+        sandbox.write("a.c", format!("// note {number}\nint v;\nint g(void){{return 1;}}\n"));
+        build(&sandbox, "clang-14 -g -gz -c a.c").assert_all("ran");
+    }
+}
+
+#[test]
 fn headers_that_become_equal_are_compiled() {
-    let once = |word| format!("#pragma once\n// {word}\nint g(void);\n");
-    let source = "#include \"a.h\"\n#include \"b.h\"\n";
-    let sandbox = Sandbox::new(&[("a.h", &once("one")), ("b.h", &once("two")), ("a.c", source)]);
-    let line = "gcc-12 -MD -c a.c";
-    let before = build(&sandbox, line);
-    sandbox.sh("cp -p b.h a.h").assert_success();
-    assert_ne!(build(&sandbox, line).file("a.d"), before.file("a.d"));
+    for mark in ["", "\u{feff}"] {
+        let once = |word| format!("#pragma once\n// {word}\nint g(void);\n");
+        let source = "#include \"a.h\"\n#include \"b.h\"\n";
+        let (sandbox, line) =
+            (project(&(mark.to_owned() + &once("one")), source), "gcc-12 -MD -c a.c");
+        sandbox.write("b.h", once("two"));
+        let apart = build(&sandbox, line);
+        sandbox.sh("sed -i s/one/two/ a.h && touch -r b.h a.h").assert_success();
+        assert_ne!(build(&sandbox, line).file("a.d"), apart.file("a.d"));
+        sandbox.sh("touch -d '1 hour ago' a.h").assert_success();
+        assert_eq!(build(&sandbox, line).file("a.d"), apart.file("a.d"));
+    }
+}
+
+#[test]
+fn clang_checks_a_definition_further_than_its_preprocessor() {
+    let sandbox = project("", "int a;\n");
+    build(&sandbox, "clang-19 -c a.c");
+    for value in ["a\u{a0}b", "<#name#>"] {
+        assert_ne!(build(&sandbox, &format!("clang-19 '-DAPP={value}' -c a.c")).errors(), "");
+    }
 }
 
 #[test]
@@ -128,7 +167,7 @@ fn a_definition_that_reaches_the_result_is_compiled() {
         ("int a = OTHER;", "-DOTHER=APP_V -DAPP_V=1", "-DOTHER=APP_V -DAPP_V=2"),
         ("int a = APP\\\n_V;", "-DAPP_V=1", "-DAPP_V=2"),
         ("int a;", "-DAPP_V=1", "-DAPP_V=1 -DAPP_V=2"),
-        ("int a;", "-DAPP_V=1", "'-DAPP_V=##'"),
+        ("int a;", "-DAPP_V=1", "'-DAPP_V(a,a)'"),
         ("int a;", "-DAPP_V=1", "-DAPP_V=1 -Dlinux=2"),
         ("int a;", "$MACROS -DAPP_V=1", "$MACROS -DAPP_V=2"),
     ];

@@ -19,14 +19,19 @@ fn name(definition: &[u8]) -> &[u8] {
     directives::split_word(&definition[2..]).0
 }
 
-/// Whether it is of a name that is the user's to take, and ends where its word does.
+/// Whether it is of a name that is the user's to take, and has no value that a compiler could speak of
+/// when it compiles and not when it only preprocesses.
 fn is_plain(definition: &[u8]) -> bool {
-    let rest = &definition[2 + name(definition).len()..];
-    name(definition).first().is_some_and(u8::is_ascii_alphabetic)
-        && matches!(rest, [] | [b'=' | b'(', ..])
-        && rest.iter().all(|byte| !byte.is_ascii_control())
-        && !["/*", "??", "R\""].iter().any(|start| rest.contains_str(start))
-        && !rest.trim_ascii_end().ends_with(b"\\")
+    let is_token =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b" _.,:;+-*&|!~=()[]{}".contains(byte);
+    let has_plain_value = match &definition[2 + name(definition).len()..] {
+        [b'=', b'"', text @ .., b'"'] => {
+            !text.contains_str("??")
+                && text.iter().all(|byte| !byte.is_ascii_control() && !b"\"\\".contains(byte))
+        }
+        rest => matches!(rest, [] | [b'=' | b'(', ..]) && rest.iter().all(is_token),
+    };
+    has_plain_value && name(definition).first().is_some_and(u8::is_ascii_alphabetic)
 }
 
 /// The names whose definitions differ. `None` unless all those definitions are plain.

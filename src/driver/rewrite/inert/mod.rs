@@ -24,17 +24,15 @@ pub(crate) struct CompilerEdits;
 
 /// Whether under these flags only tokens and their lines and columns reach the main output.
 fn admit(flags: &Flags) -> bool {
-    let has_line_comments = match flags.value("-std=") {
-        _ if flags.has("-ansi") => precompiled::is_cxx(flags),
-        Some(standard) => {
-            let years = ["99", "9x", "11", "1x", "17", "18", "23", "2x", "2y"];
-            standard.starts_with(b"gnu")
-                || standard.starts_with(b"c++")
-                || years.iter().any(|year| standard.ends_with_str(year))
-        }
-        None => true,
+    let has_line_comments = |standard: &[u8]| {
+        let years = ["99", "9x", "11", "1x", "17", "18", "23", "2x", "2y"];
+        standard.starts_with(b"gnu")
+            || standard.starts_with(b"c++")
+            || years.iter().any(|year| standard.ends_with_str(year))
     };
-    has_line_comments
+    // gcc passes over a standard of the other language, so any may be the one that counts.
+    flags.iter().filter(|flag| flag.name == "-std=").all(|flag| has_line_comments(flag.value))
+        && (!flags.has("-ansi") || precompiled::is_cxx(flags))
         && match flags.job.tool {
             // Bitcode has offsets into the text.
             Tool::Clang => {
@@ -82,6 +80,8 @@ impl EditRules for CompilerEdits {
             changes.push(macros::judge(&flags, edit, ask, cx)?);
         }
         if !edit.reworded.is_empty() && job.tool == Tool::Clang && flags.has("-debug-info-kind=") {
+            // Whether a section is compressed depends on its bytes.
+            (!flags.has("--compress-debug-sections=")).then_some(())?;
             output = Some(rewording::with_new_checksums(edit.output()?, &edit.reworded)?);
         }
         (!changes.is_empty()).then(|| Verdict { reason: changes.join(", and "), output })

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use object::{Object, ObjectSection};
 
 use crate::cache::{Edit, Reworded};
-use crate::driver::flags::Flags;
+use crate::driver::flags::{Flags, Role};
 use crate::driver::text::source;
 use crate::model::job::Tool;
 use crate::model::paths::{as_path, shown};
@@ -22,9 +22,14 @@ pub(super) fn judge(flags: &Flags, edit: &Edit) -> Option<String> {
         !name.is_ascii() || edit.printed().iter().any(|text| text.contains_str(name))
     };
     let wraps = flags.value("-fmessage-length=").is_some_and(|width| width != b"0");
+    let may_quote = edit.printed() != [b""; 2] && (wraps || edit.reworded.iter().any(is_named));
+    // Such a file, like a sanitizer's list, is no C whatever it is called.
+    let is_option = |file: &Reworded| {
+        flags.iter().any(|flag| flag.role == Role::Code && file.path == flag.value)
+    };
     if warnings.any(|flag| checks_comments(flag.value))
-        || (wraps || !edit.printed()[0].is_empty()) && edit.printed() != [b""; 2]
-        || edit.reworded.iter().any(is_named) && edit.printed() != [b""; 2]
+        || may_quote
+        || edit.reworded.iter().any(is_option)
     {
         return None;
     }
@@ -34,7 +39,8 @@ pub(super) fn judge(flags: &Flags, edit: &Edit) -> Option<String> {
             || is_clang && (source::names_assembler_include(text) || source::checks_comments(text));
         Vec::from_iter(reads.then(BString::default))
     };
-    let found = edit.search(&[u8::from(is_clang)], &find)?;
+    let mut found = edit.search(&[u8::from(is_clang)], &find)?;
+    found.extend(edit.definitions[1].iter().flat_map(|definition| find(definition)));
     let first = shown(as_path(&edit.reworded[0].path));
     found.is_empty().then(|| match edit.reworded.len() {
         1 => format!("only comments changed in {first}"),
@@ -48,11 +54,10 @@ pub(super) fn with_new_checksums(mut object: Vec<u8>, reworded: &[Reworded]) -> 
     let mut places = Vec::new();
     for section in file.sections().filter(|it| it.name().is_ok_and(|it| it.ends_with("debug_line")))
     {
-        let range = section.compressed_file_range().ok()?;
-        (range.format == object::CompressionFormat::None).then_some(())?;
+        let (start, _) = section.file_range()?;
         for Reworded { checksums: [old, new], .. } in reworded {
             let found = section.data().ok()?.find_iter(old);
-            places.extend(found.map(|at| (range.offset as usize + at, new)));
+            places.extend(found.map(|at| (start as usize + at, new)));
         }
     }
     for (at, new) in places {
