@@ -42,9 +42,13 @@ pub(crate) fn compares_times(text: &[u8]) -> bool {
         matches!(next, [b'\n', next, ..] if next.is_ascii_alphabetic())
             && text[..at].last().is_some_and(u8::is_ascii_alphabetic)
     };
+    // Its lines have been joined, and its megabytes would have any few bytes in a row by chance.
+    let is_precompiled =
+        ["CPCH", "gpch", "\x7fELF"].iter().any(|magic| text.starts_with_str(magic))
+            && text.contains(&0);
     is_spelt
         || uses(text, "GCC").chain(uses(text, "clang")).any(is_pasted)
-        || text.find_iter("\\").any(splits_word)
+        || !is_precompiled && text.find_iter("\\").any(splits_word)
 }
 
 /// Whether the assembler may be told to read a file, even by a directive that is made of pieces.
@@ -115,5 +119,17 @@ impl Modules {
             }
         }
         this
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::compares_times;
+
+    #[test]
+    fn only_text_can_split_a_word_between_lines() {
+        assert!(compares_times(b"#pragma GCC depen\\\ndency \"a\""));
+        assert!(!compares_times(b"CPCH\0a\\\nb"));
+        assert!(compares_times(b"gpch\0GCC dependency \"a\""));
     }
 }
