@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::corpus::{CC, Project};
-use crate::site::{Site, run, tool};
+use crate::corpus::Project;
+use crate::site::{Site, braid, tool};
 
 /// Both Braid and ninja get this many jobs.
 const JOBS: &str = "2";
@@ -23,8 +23,6 @@ pub enum Driver {
     BraidNinja,
     /// make, with one command for each file.
     Make,
-    /// ninja, on the project's own CMake files.
-    CMake,
     /// `braid build`, on a `compile_commands.json`.
     Batch,
     /// One compiler command, given to Braid's library.
@@ -77,7 +75,7 @@ impl Launcher {
         let name = match (driver, self) {
             (Driver::Ninja, Self::None) => "ninja".into(),
             (Driver::Make, Self::None) => "make".into(),
-            (Driver::Ninja | Driver::CMake, _) => format!("ninja + {}", self.name()),
+            (Driver::Ninja, _) => format!("ninja + {}", self.name()),
             _ => self.name().into(),
         };
         Contender { name, driver, launcher: self, options: Vec::new(), env: &[], cache: None }
@@ -103,10 +101,7 @@ impl Contender {
                 ]
             }
             Launcher::Braid => {
-                let binary = std::env::var("BRAID_BENCH_BINARY");
-                let binary =
-                    fs::canonicalize(binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid")));
-                let mut words = vec![binary.expect("Braid's binary exists").display().to_string()];
+                let mut words = vec![braid().to_owned()];
                 words.extend((self.driver == Driver::Batch).then(|| "build".into()));
                 [words, self.options.clone()].concat()
             }
@@ -144,7 +139,6 @@ impl<'a> Entrant<'a> {
                 "-f".into(),
                 write_makefile(site, number, &prefix),
             ],
-            Driver::CMake => ninja("-C", configure(site, number, &prefix)),
             Driver::Batch => [prefix, vec![write_database(site)]].concat(),
         };
         let entrant = Self { contender, cache, argv, site };
@@ -225,23 +219,6 @@ fn write_makefile(site: &Site, number: usize, prefix: &[String]) -> String {
     let file = format!("../Makefile{number}");
     fs::write(site.path(&file), text).unwrap();
     file
-}
-
-/// Configures a build folder for the libraries, without the tests.
-fn configure(site: &Site, number: usize, prefix: &[String]) -> String {
-    let folder = format!("build{number}");
-    let mut cmake = site.command(&["cmake", "-S", ".", "-B", &folder, "-G", "Ninja"]);
-    cmake.arg(format!("-DCMAKE_MAKE_PROGRAM={}", tool("ninja")));
-    cmake.arg(format!("-DCMAKE_C_COMPILER={CC}"));
-    for step in ["COMPILER", "LINKER"] {
-        cmake.arg(format!("-DCMAKE_C_{step}_LAUNCHER={}", prefix.join(";")));
-    }
-    run(cmake.args([
-        "-DCMAKE_BUILD_TYPE=Release",
-        "-DBUILD_TESTING=OFF",
-        "-DENABLE_CLANG_TIDY=OFF",
-    ]));
-    folder
 }
 
 fn write_database(site: &Site) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::checkout;
 
-pub const CC: &str = "clang-19";
+const CC: &str = "clang-19";
 const CXX: &str = "clang++-19";
 
 #[derive(Clone, Copy)]
@@ -16,7 +16,6 @@ pub enum Corpus {
     Zstd,
     Pkgconf,
     YamlCpp,
-    GoogleTest,
     /// GoogleTest's own tests.
     GoogleTests,
     /// This many one-line files that share a header.
@@ -43,7 +42,6 @@ impl Corpus {
             Self::Zstd => ("zstd", "zstd"),
             Self::Pkgconf => ("pkgconf", "pkgconf"),
             Self::YamlCpp => ("yaml-cpp", "yaml-cpp"),
-            Self::GoogleTest => ("googletest", "GoogleTest"),
             Self::GoogleTests => ("googletest", "GoogleTest's tests"),
             Self::Generated(_) => ("generated", "generated files"),
         }
@@ -88,11 +86,6 @@ impl Corpus {
             // Only its own build knows its files and flags.
             Self::Pkgconf => (CC, "", Vec::new()),
             Self::YamlCpp => (CXX, "-std=c++11 -Iinclude", self.sources(&["src"], &[])),
-            Self::GoogleTest => (
-                CXX,
-                "-std=c++17 -Igoogletest -Igoogletest/include",
-                self.sources(&["googletest/src"], &["-all"]),
-            ),
             Self::GoogleTests => (
                 CXX,
                 "-std=c++17 -Igoogletest -Igoogletest/include",
@@ -156,7 +149,7 @@ impl Project {
     }
 }
 
-pub fn copy_tree(from: &Path, to: &Path) {
+fn copy_tree(from: &Path, to: &Path) {
     for entry in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap) {
         let target = to.join(entry.path().strip_prefix(from).unwrap());
         if entry.path().is_dir() {

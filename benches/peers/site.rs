@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
@@ -85,6 +86,22 @@ impl Site {
         assert!(old.contains(anchor), "{file} has no `{anchor}`");
         fs::write(self.path(file), old.replacen(anchor, &format!("{anchor}{text}"), 1)).unwrap();
     }
+}
+
+/// The path of `braid`, with `braid-ninja` beside it. They are copies, as an installer makes them:
+/// the kernel is slower to map a file that a linker has just written.
+pub fn braid() -> &'static str {
+    static COPY: LazyLock<String> = LazyLock::new(|| {
+        let built =
+            std::env::var("BRAID_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_braid").into());
+        let copy = concat!(env!("CARGO_TARGET_TMPDIR"), "/braid").to_owned();
+        fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        for ending in ["", "-ninja"] {
+            fs::copy(built.clone() + ending, copy.clone() + ending).expect("both programs exist");
+        }
+        copy
+    });
+    &COPY
 }
 
 /// A program that `tests/install` fetched.

@@ -1,9 +1,9 @@
 //! The job graph and the warm compiler alone, with the cache off.
 
-use super::{Row, cold};
+use super::Row;
 use crate::checkout;
 use crate::contender::{Contender, Driver, Launcher};
-use crate::corpus::Corpus::{LevelDb, Lua};
+use crate::corpus::Corpus::Lua;
 use crate::race::{Agree, Race};
 use crate::site::Site;
 
@@ -12,11 +12,9 @@ fn against(driver: Driver) -> [Contender; 2] {
 }
 
 pub fn rows() -> Vec<Row> {
-    let linked = |flags: &'static str| {
-        move |runs| {
-            let site = Site::new(Lua.with(flags).linked(&["-lm"]));
-            vec![Race::new(&site, against(Driver::Ninja)).cold(runs).compare()]
-        }
+    let linked = |runs| {
+        let site = Site::new(Lua.with("-O0 -g").linked(&["-lm"]));
+        vec![Race::new(&site, against(Driver::Ninja)).cold(runs).compare()]
     };
     let two_archs = |runs| {
         let mut project = Lua
@@ -30,17 +28,8 @@ pub fn rows() -> Vec<Row> {
         race.agree = Agree::MachOCode;
         vec![race.cold(runs).compare()]
     };
-    let one_file = |runs| {
-        let site = Site::new(Lua.with("-O2").only("lstring.c"));
-        let mut race = Race::new(&site, against(Driver::Command));
-        vec![race.cold(runs).compare()]
-    };
-    let leveldb = cold(LevelDb, "-O2", against(Driver::Ninja));
     vec![
-        Row::new("driver/lua-O0-g", "Lua `-O0 -g`, compile and link", 7, linked("-O0 -g")),
+        Row::new("driver/lua-O0-g", "Lua `-O0 -g`, compile and link", 7, linked),
         Row::new("driver/two-archs", "the same for two Apple architectures", 3, two_archs),
-        Row::new("driver/lua-O2", "Lua `-O2`, compile and link", 5, linked("-O2")),
-        Row::new("driver/leveldb-O2", "LevelDB `-O2`", 3, leveldb),
-        Row::new("driver/one-file", "Lua's `lstring.c`, `-O2 -c`", 31, one_file),
     ]
 }

@@ -1,4 +1,4 @@
-//! Braid in an existing project: as CMake's launcher, on a compilation database, and as a library.
+//! Braid on a compilation database, and as a library.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -7,20 +7,11 @@ use super::{Row, cold};
 use crate::checkout;
 use crate::contender::Launcher::{self, Braid, Ccache};
 use crate::contender::{Contender, Driver, Entrant};
-use crate::corpus::Corpus::{Generated, Libuv, Lua};
+use crate::corpus::Corpus::{Generated, Lua};
 use crate::corpus::Project;
 use crate::race::{Race, median};
 use crate::site::{Site, run};
 use crate::table::Line;
-
-fn cmake(full: bool) -> impl Fn(usize) -> Vec<Line> {
-    move |runs| {
-        // CMake chooses the files and the flags.
-        let site = Site::new(Project { sources: Vec::new(), ..Libuv.with("") });
-        let mut race = Race::new(&site, [Braid, Ccache].map(|launcher| launcher.by(Driver::CMake)));
-        vec![if full { race.warm(runs) } else { race.cold(runs) }.compare()]
-    }
-}
 
 /// The time until some object is there, which is later than the start of the first job.
 fn first_object(site: &Site, braid: &Entrant) -> Duration {
@@ -83,11 +74,8 @@ fn huge_database(runs: usize) -> Vec<Line> {
 pub fn rows() -> Vec<Row> {
     let lua = |driver| cold(Lua, "-O0 -g", [Braid.by(driver), Launcher::None.by(Driver::Ninja)]);
     vec![
-        Row::new("cmake/empty", "libuv by CMake, as launcher, empty cache", 3, cmake(false)),
-        Row::new("cmake/full", "libuv by CMake, as launcher, all cached", 11, cmake(true)),
         Row::new("batch/cold", "`braid build`, Lua `-O0 -g`, empty cache", 5, lua(Driver::Batch)),
         Row::new("batch/small", "`braid build`, 300 entries, all cached", 5, database(300)),
-        Row::new("batch/large", "`braid build`, 10,000 entries, all cached", 1, database(10_000)),
         Row::new("batch/huge", "`braid build`, 100,000 entries, all cached", 3, huge_database),
         Row::new("library/cold", "the library, Lua `-O0 -g`, empty cache", 5, lua(Driver::Library)),
     ]

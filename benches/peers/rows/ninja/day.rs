@@ -10,7 +10,7 @@ use super::{Builder, Setup, digests, timed};
 use crate::corpus::Corpus::{self, LevelDb, Libuv, Pkgconf};
 use crate::race::median;
 use crate::rows::Row;
-use crate::site::{Site, run};
+use crate::site::{Site, braid, run};
 use crate::table::{Line, duration};
 
 /// The last is the peer.
@@ -143,7 +143,7 @@ impl Day {
 
     /// How many sources Braid has served and how many it has not, since the last time of asking.
     fn served(&self, builder: Builder) -> (u64, u64) {
-        let argv = [&Builder::braid(), "cache", "stats", "--json", "--zero"];
+        let argv = [braid(), "cache", "stats", "--json", "--zero"];
         let stats: serde_json::Value =
             serde_json::from_slice(&run(&mut builder.command(&self.site, &argv))).unwrap();
         let count = |fate: &serde_json::Value| fate["count"].as_u64().unwrap();
@@ -168,48 +168,44 @@ fn settle() {
     std::thread::sleep(Duration::from_millis(1100));
 }
 
-fn replay(setup: Setup, is_whole: bool) -> Vec<(&'static str, [Duration; 4])> {
+fn replay(setup: Setup) -> Vec<(&'static str, [Duration; 4])> {
     let Places { body: (source, body, statement), header: (header, line, comment) } =
         places(setup.corpus);
     let mut day = Day { site: setup.site(), setup, checkout: "", steps: Vec::new(), turns: 0 };
     day.check_out("first");
     day.take_turns("configure", |day, builder| day.configure(builder, ""));
     day.build("a cold build");
-    if is_whole {
-        day.build("nothing to do");
-        for edit in 1000..1010 {
-            let added = body.to_owned() + &statement.replace('N', &edit.to_string());
-            day.replace(source, body, &added);
-            day.build("ten edits to one file");
-        }
-        day.replace(header, line, &format!("{line}int added_today(void);\n"));
-        day.build("a declaration added to a common header");
+    day.build("nothing to do");
+    for edit in 1000..1010 {
+        let added = body.to_owned() + &statement.replace('N', &edit.to_string());
+        day.replace(source, body, &added);
+        day.build("ten edits to one file");
     }
+    day.replace(header, line, &format!("{line}int added_today(void);\n"));
+    day.build("a declaration added to a common header");
     day.replace(header, comment, "in other words");
     day.build_cached("a comment in it reworded");
     BUILDERS.iter().for_each(|builder| _ = day.configure(*builder, "-DPROJECT_VERSION=2"));
     day.build_cached("a new version macro");
-    if is_whole {
-        let other = format!("{line}struct on_the_branch {{ int member; }};\n");
-        day.replace(header, line, &other);
-        day.build("a branch with another common header");
-        day.replace(header, &other, line);
-        day.build_cached("and back");
-        BUILDERS.iter().for_each(|builder| _ = day.ninja(*builder, &["-t", "clean"], &[]));
-        day.build_cached("a clean rebuild");
-        day.check_out("second");
-        day.take_turns("a second checkout", |day, builder| day.configure(builder, ""));
-        day.build("a second checkout");
-    }
+    let other = format!("{line}struct on_the_branch {{ int member; }};\n");
+    day.replace(header, line, &other);
+    day.build("a branch with another common header");
+    day.replace(header, &other, line);
+    day.build_cached("and back");
+    BUILDERS.iter().for_each(|builder| _ = day.ninja(*builder, &["-t", "clean"], &[]));
+    day.build_cached("a clean rebuild");
+    day.check_out("second");
+    day.take_turns("a second checkout", |day, builder| day.configure(builder, ""));
+    day.build("a second checkout");
     day.steps
 }
 
-fn measure(setup: Setup, is_whole: bool) -> impl Fn(usize) -> Vec<Line> {
+fn measure(setup: Setup) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let mut times = BTreeMap::<_, [Vec<Duration>; 4]>::new();
-        for mut steps in (0..runs).map(|_| replay(setup, is_whole)) {
+        for mut steps in (0..runs).map(|_| replay(setup)) {
             let total = [0, 1, 2, 3].map(|at| steps.iter().map(|step| step.1[at]).sum());
-            steps.extend(is_whole.then_some(("the whole day", total)));
+            steps.push(("the whole day", total));
             for (place, (name, each)) in steps.into_iter().enumerate() {
                 let all = times.entry((place, name)).or_default();
                 all.iter_mut().zip(each).for_each(|(all, time)| all.push(time));
@@ -236,8 +232,7 @@ pub fn rows() -> Vec<Row> {
                 let (setup, project) = (Setup { corpus, cc, kind }, corpus.names().0);
                 let name = format!("{project}-{compiler}-{}", kind.to_lowercase());
                 let work = format!("{project}, {compiler}, {kind}");
-                rows.push(Row::new(format!("day/{name}"), &work, 1, measure(setup, true)));
-                rows.push(Row::new(format!("inert/{name}"), work, 3, measure(setup, false)));
+                rows.push(Row::new(format!("day/{name}"), work, 1, measure(setup)));
             }
         }
     }

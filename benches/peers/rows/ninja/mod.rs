@@ -14,7 +14,7 @@ use super::Row;
 use crate::corpus::Corpus::{self, LevelDb, Libuv, Pkgconf};
 use crate::corpus::Project;
 use crate::race::median;
-use crate::site::{Site, run, tool};
+use crate::site::{Site, braid, run, tool};
 use crate::table::Line;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,15 +34,9 @@ impl Builder {
             [self as usize]
     }
 
-    fn braid() -> String {
-        let other = std::env::var("BRAID_BENCH_BINARY");
-        let path = fs::canonicalize(other.as_deref().unwrap_or(env!("CARGO_BIN_EXE_braid")));
-        path.expect("Braid's binary exists").display().to_string()
-    }
-
     fn program(self) -> String {
         match self {
-            Self::Braid | Self::Sharing => Self::braid() + "-ninja",
+            Self::Braid | Self::Sharing => format!("{}-ninja", braid()),
             _ => tool("ninja"),
         }
     }
@@ -50,7 +44,7 @@ impl Builder {
     fn launcher(self) -> String {
         match self {
             Self::Ccache => tool("ccache"),
-            Self::Launcher => Self::braid(),
+            Self::Launcher => braid().into(),
             _ => String::new(),
         }
     }
@@ -230,6 +224,33 @@ fn cached(setup: Setup, header: Option<&'static str>) -> impl Fn(usize) -> Vec<L
     }
 }
 
+/// A project with a precompiled header of its own, after every file has been checked out anew.
+fn own_header(runs: usize) -> Vec<Line> {
+    let setup = Setup { corpus: LevelDb, cc: "clang-19", kind: "Debug" };
+    let (site, mut made) = (setup.site(), BTreeMap::new());
+    let header =
+        "target_precompile_headers(leveldb PRIVATE <map> <string> <vector> db/dbformat.h)\n";
+    site.insert("CMakeLists.txt", "add_library(leveldb \"\")\n", header);
+    let builders = [Builder::Braid, Builder::Ccache];
+    for builder in builders {
+        run(&mut setup.configure_with(&site, builder, "-Xclang -fno-pch-timestamp"));
+        fs::rename(site.path("build"), site.beside(builder.name())).unwrap();
+    }
+    // What ccache's manual asks of such a project.
+    let settings = "sloppiness = pch_defines,time_macros,include_file_mtime,include_file_ctime";
+    fs::create_dir_all(Builder::Ccache.cache(&site)).unwrap();
+    fs::write(Builder::Ccache.cache(&site).join("ccache.conf"), settings).unwrap();
+    let mut check_out = |builder, outcome| {
+        let sources = ["find", "-name", "*.h", "-exec", "touch", "{}", "+", "-o", "-name", "*.cc"];
+        run(site.command(&sources).args(["-exec", "touch", "{}", "+"]));
+        std::thread::sleep(Duration::from_millis(1100));
+        clean(&site, builder);
+        build(&site, builder, outcome, &mut made)
+    };
+    builders.into_iter().for_each(|builder| _ = check_out(builder, None));
+    vec![race(Builder::Ccache, runs, |builder| check_out(builder, Some("cached")))]
+}
+
 fn configure(runs: usize) -> Vec<Line> {
     let setup = Setup { corpus: LevelDb, cc: "gcc-12", kind: "Debug" };
     let site = setup.site();
@@ -278,6 +299,12 @@ pub fn rows() -> Vec<Row> {
             nothing(20_000),
         ),
         Row::new("ninja/nothing-200k", "nothing to do, 200,000 such commands", 3, nothing(200_000)),
+        Row::new(
+            "ninja/own-pch",
+            "LevelDB with a precompiled header, clang, Debug: cached after a checkout",
+            3,
+            own_header,
+        ),
         Row::new("ninja/touch", "2,000 commands that only `touch`", 5, touches),
         Row::new("ninja/configure", "CMake's configure step for LevelDB", 5, configure),
     ]);
