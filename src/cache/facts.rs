@@ -15,10 +15,10 @@ use super::view::View;
 use crate::model::Environment;
 use crate::model::job::Job;
 use crate::model::paths::{as_path, bytes_of};
-use crate::process::Stamp;
+use crate::process::{Stamp, has_jobserver};
 
 /// Variables that differ from run to run and never reach a result.
-const IGNORED_VARIABLES: [&str; 3] = ["TMPDIR", "MAKEFLAGS", "FAKEROOTKEY"];
+const IGNORED_VARIABLES: [&str; 2] = ["TMPDIR", "FAKEROOTKEY"];
 /// Variables that the dynamic loader reads, before anything can watch.
 pub(super) const LOADER_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"];
 
@@ -129,7 +129,17 @@ pub fn relevant_variables(read: &[OsString]) -> impl Iterator<Item = &OsStr> {
 
 /// Values may be secrets, so this is all that is ever stored of one.
 pub(super) fn variable_digest(name: &[u8], value: Option<&OsStr>) -> Option<Digest> {
-    value.map(|value| Fields::new("variable").bytes(name).bytes(bytes_of(value)).digest())
+    let (mut fields, value) = (Fields::new("variable"), bytes_of(value?));
+    if name != b"MAKEFLAGS" {
+        return Some(fields.bytes(name).bytes(value).digest());
+    }
+    // Of make's jobserver, only whether one can be used counts: not its address, nor its size.
+    let is_limit = |word: &&[u8]| {
+        let option = word.trim_start_with(|it| it == '-');
+        option.len() < word.len() && matches!(option, [b'j' | b'l', ..])
+    };
+    let others: Vec<_> = value.split_str(" ").filter(|word| !is_limit(word)).collect();
+    Some(fields.bytes(name).value(&(others, has_jobserver())).digest())
 }
 
 fn extend_unique<T: Clone + Eq + std::hash::Hash>(all: &mut Vec<T>, more: impl Iterator<Item = T>) {

@@ -19,6 +19,8 @@ use crate::process::is_script;
 /// Caches that run the compiler named after them, or that stand in for it through a link.
 const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
 
+const SMALLEST_DRIVER: u64 = 48 << 10;
+
 /// Whose driver a compiler is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -168,6 +170,10 @@ impl Compiler {
         }
         if !is_compiler_name(self.real.as_os_str()) && !is_compiler_name(&self.called) {
             return Err(HandOver::UnknownCompiler);
+        }
+        // No driver is this small, and a wrapper must not be run just to be asked for its plan.
+        if self.real.metadata().is_ok_and(|it| it.len() < SMALLEST_DRIVER) && !self.is_shim() {
+            return Err(HandOver::Wrapper);
         }
         let clang =
             named("clang") || named("clang++") || cfg!(target_vendor = "apple") && self.is_shim();

@@ -20,6 +20,7 @@ use crate::cache::Draft;
 use crate::execute::{Build, Executor, JobResult, JobSpec, Position};
 use crate::model::job::{File, Job, Phase, Tool};
 use crate::model::outcome::{Outcome, Printed};
+use crate::model::paths::{as_path, bytes_of};
 
 /// How a step would have gone in a serial run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,15 +78,15 @@ pub(crate) fn cannot_run(called: &std::ffi::OsStr, error: &io::Error) -> (String
     (format!("braid: cannot run {}: {error}\n", called.display()), status)
 }
 
-/// Removes the result of a failed step. Like the drivers, it spares devices and read-only files.
+/// Removes the results of a failed step. Like the drivers, it spares devices and read-only files.
 fn remove_result(step: &Step<Arc<Job>>) {
     let named = step.job.outputs.first().filter(|it| !it.is_temp()).map(File::name);
-    let Some(name) = step.staged.as_deref().or(named).filter(|_| step.removes_output) else {
-        return;
-    };
-    let path = step.job.cwd.join(name);
-    if path.is_file() && rustix::fs::access(&path, Access::WRITE_OK).is_ok() {
-        let _ = std::fs::remove_file(path);
+    let main = step.staged.as_deref().or(named).filter(|_| step.removes_output);
+    let trace = step.job.texts().filter_map(|word| bytes_of(word).strip_prefix(b"-ftime-trace="));
+    for path in main.into_iter().chain(trace.map(as_path)).map(|name| step.job.cwd.join(name)) {
+        if path.is_file() && rustix::fs::access(&path, Access::WRITE_OK).is_ok() {
+            let _ = std::fs::remove_file(path);
+        }
     }
 }
 

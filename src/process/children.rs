@@ -18,6 +18,10 @@ pub(super) struct Children(Mutex<State>);
 struct State {
     running: Vec<Pid>,
     stopped: Option<Signal>,
+    /// Whether the one process decides for itself what comes of a signal.
+    is_delegating: bool,
+    /// One that came before that process had started.
+    pending: Option<Signal>,
 }
 
 /// Keeps a process on the list until it is dropped.
@@ -36,11 +40,24 @@ impl Children {
         if let Some(signal) = state.stopped {
             signal_trees(vec![pid], signal);
         }
+        state.pending.take().into_iter().for_each(|signal| _ = kill_process(pid, signal));
         Listed(self, pid)
+    }
+
+    pub fn delegate(&self) {
+        lock(&self.0).is_delegating = true;
+    }
+
+    pub fn is_delegating(&self) -> bool {
+        lock(&self.0).is_delegating
     }
 
     pub fn stop(&self, signal: Signal) {
         let mut state = lock(&self.0);
+        if state.is_delegating {
+            state.pending = state.running.is_empty().then_some(signal);
+            return state.running.iter().for_each(|pid| _ = kill_process(*pid, signal));
+        }
         state.stopped = Some(signal);
         signal_trees(state.running.clone(), signal);
     }

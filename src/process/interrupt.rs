@@ -1,10 +1,10 @@
 //! Turns Ctrl-C and its kin into an orderly stop: tools are signalled, and the build winds down.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rustix::process::{Resource, getrlimit};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
 
 use super::sys;
@@ -19,6 +19,7 @@ pub(crate) struct Interrupt {
     stop: Option<Stop>,
     listener: OnceLock<Option<Handle>>,
     signal: Arc<AtomicUsize>,
+    is_delegated: AtomicBool,
 }
 
 impl Interrupt {
@@ -28,13 +29,23 @@ impl Interrupt {
         if getrlimit(Resource::Fsize).current.is_some() && !sys::is_ignored(SIGXFSZ) {
             let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
         }
-        Self { stop: Some(Arc::new(stop)), listener: OnceLock::new(), signal: Arc::default() }
+        let (listener, signal, is_delegated) = Default::default();
+        Self { stop: Some(Arc::new(stop)), listener, signal, is_delegated }
     }
 
     /// Starts listening. Until there is something to clean up, dying at once is right and cheaper.
     pub fn arm(&self) {
         if let Some(stop) = &self.stop {
             self.listener.get_or_init(|| self.listen(stop.clone()).ok());
+        }
+    }
+
+    /// From now on no signal counts as an interrupt, and `stop` also gets those that programs define.
+    pub fn delegate(&self) {
+        self.is_delegated.store(true, Ordering::SeqCst);
+        self.arm();
+        for signal in [SIGUSR1, SIGUSR2, SIGALRM].into_iter().filter(|it| !sys::is_ignored(*it)) {
+            self.listener.get().into_iter().flatten().for_each(|it| _ = it.add_signal(signal));
         }
     }
 
@@ -54,7 +65,8 @@ impl Interrupt {
 
     /// The signal that has come, if one has.
     pub fn signal(&self) -> Option<i32> {
-        Some(self.signal.load(Ordering::SeqCst) as i32).filter(|signal| *signal != 0)
+        Some(self.signal.load(Ordering::SeqCst) as i32)
+            .filter(|signal| *signal != 0 && !self.is_delegated.load(Ordering::SeqCst))
     }
 }
 

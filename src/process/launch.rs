@@ -37,7 +37,7 @@ pub(super) fn command(
 ) -> Command {
     sys::keep_children();
     let mut command = Command::new(program);
-    command.env_clear().envs(env.iter());
+    sys::inherit_broken_pipe(&mut command).env_clear().envs(env.iter());
     for (name, value) in changes {
         match value {
             Some(value) => command.env(name, value),
@@ -52,13 +52,17 @@ fn begin(
     request: &Request,
     env: &Environment,
     changes: &[Change],
-    writers: Writers,
+    (writers, children): (Writers, &Children),
 ) -> io::Result<Pid> {
     #[cfg(target_os = "linux")]
     if request.leads_group && changes.is_empty() && request.inherited == Default::default() {
         return begin_leader(request, env, writers);
     }
     let mut command = command(request.program, env, changes, writers);
+    if children.is_delegating() {
+        #[cfg(target_os = "linux")]
+        sys::die_with_parent(&mut command);
+    }
     let inherited = request.inherited;
     inherited.stdin.then(|| command.stdin(Stdio::inherit()));
     inherited.stdout.then(|| command.stdout(Stdio::inherit()));
@@ -97,7 +101,7 @@ pub(super) fn spawn(
     children.check()?;
     let start = Instant::now();
     let (capture, writers) = Capture::open(request.streams)?;
-    let pid = begin(request, env, changes, writers)?;
+    let pid = begin(request, env, changes, (writers, children))?;
     let _listed = children.add(pid);
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
     // A group's output is complete only when all of its processes have closed the pipe.

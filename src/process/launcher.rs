@@ -61,6 +61,13 @@ impl Launcher {
         self.interrupt.signal()
     }
 
+    /// Leaves it to the one program that is about to run what comes of a signal, as if that had taken
+    /// this process's place.
+    pub fn delegate_signals(&self) {
+        self.runner.delegate_signals();
+        self.interrupt.delegate();
+    }
+
     /// A function that says how many jobs may run at once, which costs time to find out.
     pub fn slots(&self) -> impl Fn() -> usize + use<> {
         let chosen = self.slots;

@@ -33,7 +33,9 @@ pub use runner::Runner;
 pub use scratch::Scratch;
 pub use spill::Spilled;
 pub(crate) use surroundings::{in_place_of_compiler, invocation};
-pub(crate) use sys::{close_absent_streams_on_exec, heeds_broken_pipe, load_average, pad_heap};
+pub(crate) use sys::{
+    close_absent_streams_on_exec, heeds_broken_pipe, inherit_broken_pipe, load_average, pad_heap,
+};
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

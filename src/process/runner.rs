@@ -47,6 +47,10 @@ impl Runner {
         }
     }
 
+    pub(super) fn delegate_signals(&self) {
+        self.children.delegate();
+    }
+
     /// Signals every running tool and its children. Later runs fail with `Interrupted`.
     pub fn stop(&self, signal: i32) {
         self.children.stop(Signal::from_named_raw(signal).unwrap_or(Signal::TERM));

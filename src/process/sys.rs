@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 #[cfg(target_os = "linux")]
 use std::{ffi::CStr, ffi::CString, mem::MaybeUninit, os::fd::AsRawFd, os::fd::BorrowedFd};
@@ -54,7 +54,9 @@ pub(super) fn spawn_leader(
             for signal in super::interrupt::SIGNALS.into_iter().filter(|it| !is_ignored(*it)) {
                 libc::signal(signal, libc::SIG_DFL);
             }
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            if heeds_broken_pipe() {
+                libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            }
             libc::close(0);
             let _ = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY) == 0
                 && libc::dup2(outputs[0].as_raw_fd(), 1) == 1
@@ -130,6 +132,28 @@ pub(super) fn lacks_output_stream() -> bool {
 /// Whether a program in this one's place would die of writing to a pipe that no one reads.
 pub(crate) fn heeds_broken_pipe() -> bool {
     !IGNORED_SIGPIPE.load(Relaxed)
+}
+
+/// Has a program ignore `SIGPIPE` if this process was started so. `std` always resets it.
+pub(crate) fn inherit_broken_pipe(command: &mut Command) -> &mut Command {
+    if heeds_broken_pipe() {
+        return command;
+    }
+    // SAFETY: between `fork` and `exec` it makes one system call.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+            Ok(())
+        })
+    }
+}
+
+/// Has a program die if the thread that starts it does, as it does when this process is killed.
+#[cfg(target_os = "linux")]
+pub(super) fn die_with_parent(command: &mut Command) {
+    use rustix::process::{Signal, set_parent_process_death_signal};
+    // SAFETY: between `fork` and `exec` it makes one system call.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
 /// Lets the program that this process is about to become find closed the streams that it did.

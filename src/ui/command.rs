@@ -54,6 +54,7 @@ pub(super) fn run(
         }
         if let Some(job) = plan.wrapper() {
             process::close_absent_streams_on_exec();
+            executor.launcher.delegate_signals();
             job.launch.inherited = Inherited { stdin: true, stdout: true, stderr: true };
             wrapper = Some(Box::new(plan.whole.clone()));
         }
@@ -97,7 +98,8 @@ impl Ending {
 /// Returns only if the compiler cannot be started.
 pub(super) fn become_compiler(compiler: &mut Command, called: &OsStr) -> ExitCode {
     process::close_absent_streams_on_exec();
-    let (message, status) = cannot_run(called, &compiler.arg0(called).exec());
+    let (message, status) =
+        cannot_run(called, &process::inherit_broken_pipe(compiler).arg0(called).exec());
     let _ = io::stderr().write_all(message.as_bytes());
     ExitCode::from(status)
 }

@@ -306,3 +306,8 @@ fn through_ninja_and_a_database() {
         }
     }
 }
+
+#[test]
+fn a_depfile_stays_where_the_object_is_no_file() {
+    same_twice(&project(), &format!("clang-19 {HIP} -c k.hip -MMD -MF z.d -o /dev/null"));
+}

@@ -224,3 +224,8 @@ fn trouble_in_a_pipe_is_reported_as_gcc_reports_it() {
         assert_eq!(run.assert_same(&oracle).report.handed_over.as_deref(), Some("trouble-in-pipe"));
     }
 }
+
+#[test]
+fn a_failed_compile_leaves_no_time_trace() {
+    Sandbox::new(&[("wrong.c", "int x = ;\n")]).same_failure("clang-19 -ftime-trace -c wrong.c");
+}

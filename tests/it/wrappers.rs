@@ -1,5 +1,7 @@
 //! Compilers that are scripts or other wrappers, and the real compilers that they start.
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::support::{Run, Sandbox, wait_until};
 
 const FILES: [(&str, &str); 4] = [
@@ -254,18 +256,52 @@ fn a_compiler_that_outlives_braid_still_runs() {
 }
 
 #[test]
-fn an_interrupt_reaches_the_wrapper() {
+fn the_wrapper_decides_what_comes_of_a_signal() {
+    for (name, signal) in [("TERM", Signal::TERM), ("USR1", Signal::USR1)] {
+        let sandbox = project();
+        let waits =
+            "sh -c 'touch ../started; until [ -e ../sent ]; do sleep 0.02; done; sleep 0.2'";
+        sandbox.script("cc", &format!("trap 'echo $? > trapped; exit 3' {name}; {waits}"));
+        let run = sandbox.sh_while("exec braid ./cc -c a.c", |child| {
+            wait_until("the wrapper runs", || sandbox.beside("started").exists());
+            kill_process(Pid::from_child(child), signal).unwrap();
+            sandbox.write("../sent", "");
+        });
+        assert_eq!((run.status.code(), run.file("trapped")), (Some(3), &b"0\n"[..]), "{name}");
+    }
+}
+
+#[test]
+fn a_wrapper_dies_with_braid_and_inherits_an_ignored_signal() {
     let sandbox = project();
-    sandbox.script(
-        "cc",
-        "trap 'echo tidied > tidied; exit 1' TERM; touch ../started; while :; do sleep 0.05; done",
-    );
-    let run = sandbox.sh_while("exec braid ./cc -c a.c", |child| {
+    sandbox.script("cc", "touch ../started; sleep 0.5; touch late");
+    let run = sandbox.sh_while("unset BRAID_REPORT; exec braid ./cc -c a.c", |child| {
         wait_until("the wrapper runs", || sandbox.beside("started").exists());
-        let pid = rustix::process::Pid::from_child(child);
-        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+        child.kill().unwrap();
     });
-    assert!(!run.status.success() && run.file("tidied") == b"tidied\n");
+    assert!(!run.files.contains_key(std::path::Path::new("late")));
+    sandbox.script("cc", "gcc-12 \"$@\"; grep SigIgn /proc/$$/status | tail -c 5");
+    follows(&sandbox, "trap '' PIPE; @./cc -c a.c");
+}
+
+#[test]
+fn a_small_program_is_not_run_for_its_plan() {
+    let sandbox = project();
+    sandbox.write("starter.c", STARTER);
+    let start = r#"'-DSTART=if (system("echo ran >> log")) abort(); execvp(REAL, v)'"#;
+    sandbox
+        .sh(&format!("gcc-12 starter.c '-DREAL=\"gcc-12\"' {start} -o log-gcc"))
+        .assert_success();
+    follows(&sandbox, "@./log-gcc -c a.c");
+}
+
+#[test]
+fn a_wrappers_death_in_a_chain_is_a_failure_as_under_ninja() {
+    let sandbox = project();
+    sandbox.script("my-gcc", "gcc-12 \"$@\"; kill -TERM $$");
+    sandbox.write("build.ninja", "rule cc\n  command = ./my-gcc -c a.c && :\nbuild a.o: cc a.c\n");
+    let [theirs, ours] = ["ninja", "braid-ninja"].map(|ninja| sandbox.trial(ninja));
+    assert_eq!((ours.status, ours.file("a.o")), (theirs.status, theirs.file("a.o")));
 }
 
 #[test]

@@ -27,7 +27,10 @@ const REFUSALS: [(&str, &str); 4] = [
         "-ftime-report -ftime-trace -fmem-report -print-stats -stats-file -time-passes \
                 --time-trace --stats -print_statistics --statistics -fproc-stat-report --perf",
     ),
-    (UNREPEATABLE, "--build-id=uuid -random_uuid -mincremental-linker-compatible"),
+    (
+        UNREPEATABLE,
+        "--build-id=uuid -random_uuid -mincremental-linker-compatible --shuffle-sections -shuffle-sections",
+    ),
     ("is written after the linker has exited", "--separate-debug-file"),
     (
         "keeps its own cache",
@@ -66,6 +69,16 @@ pub(super) fn admit(job: &Job) -> Result<(), NotStored> {
     // Without -quiet, gcc prints how long each pass took.
     if job.tool == Tool::Gcc && !job.texts().any(|word| word == "-quiet") {
         return refuse("-Q", MEASURES);
+    }
+    // Once it is there, the search for that library ends at the link's own output.
+    let is_sought = |output: &&Path| {
+        let name = bytes_of(output.file_name().unwrap_or_default());
+        let stem = bytes_of(output.file_stem().unwrap_or_default()).strip_prefix(b"lib");
+        let mut sought = job.texts().filter_map(|word| bytes_of(word).strip_prefix(b"-l"));
+        sought.any(|it| Some(it) == stem || it.strip_prefix(b":") == Some(name))
+    };
+    if let Some(output) = job.named_outputs().filter(|_| job.tool == Tool::Linker).find(is_sought) {
+        return Err(NotStored::InPlace(shown(output)));
     }
     let both = job.outputs.iter().find(|output| job.inputs.contains(output));
     both.map_or(Ok(()), |both| Err(NotStored::InPlace(shown(both.name()))))

@@ -15,11 +15,11 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 
 pub(crate) use self::preprocess::includes;
-use super::flags::{Flags, Role, Trust};
+use super::flags::{Flag, Flags, Role, Trust};
 use super::rewrite::bitcode::{Module, is_undated};
 use super::text::{diagnostics, source};
 use crate::cache::{Digest, NotStored, Preview, ToolRules};
-use crate::model::job::{File, Job, Phase, Tool, Triple};
+use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
 use crate::model::paths::{Relocation, as_path, bytes_of};
 use crate::model::{CachePolicy, Caching, Inherited, Invocation, LaunchPolicy, Omission};
 use crate::model::{OutputNames, Sharing, Times, Warmth};
@@ -68,11 +68,21 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
     // Assembling or joining slices is quicker than a round trip.
     let is_first = !job.phase.is_join() && job.inputs.iter().all(|input| !input.is_temp());
     let records_inodes = records_inodes(flags);
+    // Where the code goes to a stream or a device, the first output is the depfile.
+    let is_first_output = |flag: &Flag| flags.words(flag).contains(&Word::Output(0));
+    let makes_file = !flags.iter().any(|flag| flag.role == Role::Depfile && is_first_output(flag));
+    let optimises_at_link =
+        job.tool == Tool::Linker && job.texts().any(|word| bytes_of(word).starts_with(b"-flto"));
     CachePolicy {
         caching: if job.tool.is_driver() { Caching::Answer } else { Caching::Result },
         // Under 0, clang's objects may come from a precompiled header of Braid's own, and its
         // assembler's and a driver's answers may name a folder of temporaries that is gone.
-        revision: u8::from(matches!(job.tool, Tool::Clang | Tool::ClangAs) || job.tool.is_driver()),
+        // gcc's links with LTO may warn of a jobserver that was missing only then.
+        revision: u8::from(
+            optimises_at_link
+                || matches!(job.tool, Tool::Clang | Tool::ClangAs)
+                || job.tool.is_driver(),
+        ),
         output_names: match job.tool {
             _ if is_nameless => OutputNames::Omitted,
             // A Mach-O signature holds the file's name.
@@ -95,8 +105,8 @@ fn cache_policy(flags: &Flags) -> CachePolicy {
         reads_source: is_compiler,
         merges_copies: job.tool == Tool::Gcc,
         is_join: job.phase.is_join(),
-        is_output_opaque: matches!(job.phase, Phase::Backend | Phase::Assemble),
-        is_output_bulky: job.tool == Tool::Gcc && job.phase == Phase::Backend,
+        is_output_opaque: makes_file && matches!(job.phase, Phase::Backend | Phase::Assemble),
+        is_output_bulky: makes_file && job.tool == Tool::Gcc && job.phase == Phase::Backend,
         answers_by_failing: false,
         sharing: match job.phase {
             _ if job.tool.is_driver() || records_inodes => Sharing::Local,

@@ -263,7 +263,9 @@ impl Translator<'_> {
                 outputs.push(File::Named(path(at).into()));
                 let gcc = self.setting.whole.tool == Tool::GccDriver;
                 let kept = self.setting.args.has(Opt::SaveTemps);
-                step.removes_output = !kept || gcc && binding.is_result;
+                // gcc leaves the output of a failed link to the linker.
+                let is_left = gcc && binding.tool == Tool::Linker;
+                step.removes_output = !is_left && (!kept || gcc && binding.is_result);
             }
             // gcc leaves the default name to the linker.
             (_, Destination::Named(name)) if main.is_none() && binding.tool == Tool::Linker => {

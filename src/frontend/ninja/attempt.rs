@@ -14,6 +14,7 @@ use super::disk::cause;
 use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
 use super::steps::{Action, Step, is_trial, recognise};
+use super::syntax::shell;
 use crate::driver::replay::Replay;
 use crate::driver::{HandOver, translate};
 use crate::execute::{Build, JobResult, JobSpec, Position};
@@ -239,6 +240,11 @@ impl Attempt {
         });
     }
 
+    fn is_chain(&self, build: &Build) -> bool {
+        let commands = self.shell.texts().last().and_then(|line| shell::split(bytes_of(line)));
+        commands.is_some_and(|all| all.len() > 1) && build.executor.launcher.signal().is_none()
+    }
+
     fn follow_replay(&mut self, build: &mut Build) {
         let Some(mut replay) = self.replay.take() else { return };
         if let Some(rerun) = replay.conclude(build) {
@@ -248,6 +254,10 @@ impl Attempt {
             self.keep(piece);
         }
         match replay.status {
+            // In a chain the shell outlives a program, and tells of its signal by a number.
+            Some(status) if let Some(signal) = status.signal().filter(|_| self.is_chain(build)) => {
+                self.code = 128 + signal
+            }
             Some(status) => self.code = code(status),
             None => self.replay = Some(replay),
         }

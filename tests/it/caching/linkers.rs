@@ -111,3 +111,46 @@ fn a_library_that_a_linker_asked_for_by_name_appears() {
         assert!(run.report.jobs[0].not_stored.is_some());
     });
 }
+
+#[test]
+fn a_failed_link_leaves_an_old_output_as_the_compiler_does() {
+    observed(BOTH, &FILES, |project| {
+        project.run("$CC -c main.c");
+        for options in ["-fuse-ld=mold", "-fuse-ld=gold", "-fuse-ld=bfd", "-Wl,--bogus"] {
+            project.write("app", "old");
+            project.same_failure(&format!("$CC {options} main.o -o app"));
+        }
+    });
+}
+
+#[test]
+fn what_lto_says_of_a_jobserver_is_not_replayed_under_another() {
+    observed(GCC, &FILES, |project| {
+        project.run("$CC -O2 -flto -fno-inline -DVALUE=1 -c main.c value.c");
+        let link = "$CC -O2 -flto -flto-partition=max main.o value.o -o app";
+        project.write("Makefile", format!("all:\n\t+@$(LAUNCHER) ${link}\n"));
+        let make = |jobs| {
+            let oracle = project.oracle(&format!("make {jobs}"));
+            let run = project.trial(&format!("LAUNCHER=braid make {jobs}"));
+            (run.assert_same(&oracle).count("cached"), run.errors().contains("serial"))
+        };
+        assert_eq!(
+            ["", "-j2", "-j3", ""].map(make),
+            [(0, true), (0, false), (1, false), (1, true)]
+        );
+    });
+}
+
+#[test]
+fn a_link_that_may_find_its_own_output_or_is_shuffled_is_not_stored() {
+    observed(BOTH, &FILES, |project| {
+        archive(project, "-DVALUE=1 -fPIC", "libvalue.a");
+        let whole = "-shared -o libvalue.so -L. -Wl,--whole-archive -lvalue -Wl,--no-whole-archive";
+        for _ in 0..2 {
+            project.same(&format!("$CC -fuse-ld=mold {whole}")).assert_all("ran");
+            project
+                .braid("$CC -fuse-ld=mold -Wl,--shuffle-sections main.o value.o")
+                .assert_all("ran");
+        }
+    });
+}
