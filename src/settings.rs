@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use crate::remote;
 
-/// How a build is run. None of it changes the result.
+/// How a build is run. Only `share_headers` can change the result.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
     /// How many jobs run at once; by default, as many as this process has cores.
@@ -30,7 +30,7 @@ pub struct Settings {
     pub warm: bool,
     /// Whether tools are watched for what they read. If not, the cache runs the preprocessor.
     pub observe: bool,
-    /// When a compile is split in two.
+    /// When shortcuts are taken.
     pub rewrite: Rewriting,
     /// Whether a compile may be done with system headers that it includes anyway moved first.
     pub share_headers: bool,

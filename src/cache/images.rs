@@ -74,7 +74,7 @@ impl std::fmt::Display for Declined {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Entry {
+enum ImageEntry {
     Kept(Box<About>),
     Declined(Declined),
 }
@@ -169,8 +169,8 @@ impl Cache {
         };
         let entry = open("about").filter(|_| self.owns_images())?;
         let mut about = match Record::all(key, &entry).next()?.decode()? {
-            Entry::Kept(about) => *about,
-            Entry::Declined(why) => {
+            ImageEntry::Kept(about) => *about,
+            ImageEntry::Declined(why) => {
                 let age = entry.metadata().ok()?.modified().ok()?.elapsed().ok()?;
                 return (age < RETRY_AFTER || matches!(why, Declined::Differed))
                     .then_some(Err(why));
@@ -247,7 +247,8 @@ impl Cache {
         if about.is_err() {
             self.remove_image(key);
         }
-        let entry = about.map_or_else(Entry::Declined, |about| Entry::Kept(Box::new(about)));
+        let entry =
+            about.map_or_else(ImageEntry::Declined, |about| ImageEntry::Kept(Box::new(about)));
         let record = Record::new(key, &entry).ok_or(io::ErrorKind::FileTooLarge)?;
         let path = self.image_path(key, "about");
         let mut draft = Draft::of(&path, 0o600)?;

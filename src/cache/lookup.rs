@@ -71,7 +71,7 @@ impl Hit {
     }
 
     /// What its tool took, if that is known, and its exit code.
-    pub fn ending(&self) -> (Duration, u8) {
+    pub fn time_and_code(&self) -> (Duration, u8) {
         (self.entry.annex.time, self.entry.annex.code)
     }
 

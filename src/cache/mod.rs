@@ -56,7 +56,7 @@ pub use draft::Draft;
 pub use entry::SCRATCH;
 pub use facts::relevant_variables;
 pub use images::{Declined, Image};
-pub use inert::{Ask, Definitions, Edit, EditRules, Outline, Reworded, Verdict};
+pub use inert::{Ask, Definitions, Edit, EditRules, InertEdit, Outline, Reworded};
 pub use key::work_digest;
 pub use lookup::{Hit, Miss};
 pub use outputs::is_like_new;

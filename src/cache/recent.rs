@@ -28,7 +28,7 @@ fn name(job: &Job) -> Short {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Edit {
+struct RecentEdit {
     source: Short,
     saved: i64,
 }
@@ -95,19 +95,19 @@ impl Cache {
 
     /// Notes that the source of `job` alone has changed since it was last compiled.
     pub fn note_edit(&self, job: &Job, source: &Source) {
-        let mut edits: Vec<Edit> = self.store.note(edits_note()).unwrap_or_default();
-        let edit = Edit { source: name(job), saved: source.stamp.modified };
-        remember(&mut edits, edit, Edit::eq);
+        let mut edits: Vec<RecentEdit> = self.store.note(edits_note()).unwrap_or_default();
+        let edit = RecentEdit { source: name(job), saved: source.stamp.modified };
+        remember(&mut edits, edit, RecentEdit::eq);
         self.store.set_note(edits_note(), &edits);
     }
 
     /// How often the source of `job` has been edited lately, or zero if it changed along with others.
     pub fn edits_by_hand(&self, job: &Job) -> usize {
-        let (edits, source): (Vec<Edit>, _) =
+        let (edits, source): (Vec<RecentEdit>, _) =
             (self.store.note(edits_note()).unwrap_or_default(), name(job));
         let (own, others): (Vec<_>, Vec<_>) = edits.iter().partition(|it| it.source == source);
         let Some(last) = own.first() else { return 0 };
-        let is_together = |other: &&&Edit| other.saved.abs_diff(last.saved) < TOGETHER as u64;
+        let is_together = |other: &&&RecentEdit| other.saved.abs_diff(last.saved) < TOGETHER as u64;
         let company: foldhash::HashSet<_> =
             others.iter().filter(is_together).map(|it| it.source).collect();
         if company.len() > 1 { 0 } else { own.len() }

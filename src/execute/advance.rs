@@ -71,7 +71,7 @@ pub(super) fn advance(
     let restore = |cache: &Cache, hit: Hit, outcome| {
         let footprint = (options.is_stand_in || is_verified).then(|| hit.footprint());
         let variables = if is_question { hit.variables() } else { Vec::new() };
-        let (saved, code) = hit.ending();
+        let (saved, code) = hit.time_and_code();
         let status = Ok(ExitStatus::from_raw(i32::from(code) << 8));
         let result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
         let footprint = footprint.map_or(result.footprint, Ok);

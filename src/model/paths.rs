@@ -1,4 +1,4 @@
-//! Paths as bytes, the three ways of tidying one, and moving one between checkouts.
+//! Paths as bytes, taking one apart or tidying it, and moving one between checkouts.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};

@@ -10,7 +10,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use super::cli::{self, Cli, Options, Task};
-use super::command::{self, Ending};
+use super::command::{self, CommandResult};
 use super::console::Terminal;
 use super::dumps::Dumps;
 use super::progress::Progress;
@@ -171,13 +171,13 @@ fn compile(words: Vec<OsString>, options: &Options, settings: Settings, cwd: &Pa
     let (compiler, args) = cli::compiler_and_args(words, settings, cwd, &launcher.invocation.env);
     let Planned { actions, plans } = engine.plan(&Command { compiler, args, cwd: cwd.into() });
     let mode = if options.dry_run { Mode::DryRun } else { Mode::KeepGoing };
-    let ending = command::run(&engine, plans, mode, shows_progress(options, &engine));
+    let result = command::run(&engine, plans, mode, shows_progress(options, &engine));
     drop(engine);
-    match &ending {
-        Ending::Built(built) => dumps.write(&built.record, actions.as_slice())?,
-        Ending::HandedOver { reason, whole, .. } => dumps.write_hand_over(*reason, whole)?,
+    match &result {
+        CommandResult::Built(built) => dumps.write(&built.record, actions.as_slice())?,
+        CommandResult::HandedOver { reason, whole, .. } => dumps.write_hand_over(*reason, whole)?,
     }
-    Ok(ending.exit())
+    Ok(result.exit())
 }
 
 fn build(
@@ -223,5 +223,5 @@ fn build(
     console.close(&built.record);
     drop(engine);
     dumps.write(&built.record, &actions)?;
-    Ok(Ending::Built(built).exit())
+    Ok(CommandResult::Built(built).exit())
 }

@@ -26,7 +26,7 @@ pub(super) fn engine(settings: Settings) -> Engine {
 }
 
 /// What has come of a command.
-pub(super) enum Ending {
+pub(super) enum CommandResult {
     Built(Built),
     /// Braid had no job in it. Without a `status`, the real compiler is still to be started.
     HandedOver {
@@ -41,7 +41,7 @@ pub(super) fn run(
     mut plans: Vec<Plan>,
     mode: Mode,
     shows_progress: bool,
-) -> Ending {
+) -> CommandResult {
     let (executor, is_dry) = (&engine.driver.executor, mode == Mode::DryRun);
     let mut wrapper = None;
     if let ([plan], None) = (&mut plans[..], executor.launcher.signal()) {
@@ -50,7 +50,7 @@ pub(super) fn run(
                 executor.count_hand_over(&reason.to_string());
             }
             let (whole, status) = (plan.whole.clone().into(), is_dry.then(|| exit(0)));
-            return Ending::HandedOver { reason, whole, status };
+            return CommandResult::HandedOver { reason, whole, status };
         }
         if let Some(job) = plan.wrapper() {
             process::close_absent_streams_on_exec();
@@ -71,13 +71,13 @@ pub(super) fn run(
                 executor.count_hand_over(&HandOver::Wrapper.to_string());
                 HandOver::Wrapper
             });
-            Ending::HandedOver { reason, whole, status: Some(built.status) }
+            CommandResult::HandedOver { reason, whole, status: Some(built.status) }
         }
-        _ => Ending::Built(built),
+        _ => CommandResult::Built(built),
     }
 }
 
-impl Ending {
+impl CommandResult {
     /// Ends as the compiler would have, or becomes it. The engine must be gone by now.
     pub fn exit(self) -> ExitCode {
         match self {

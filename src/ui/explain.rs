@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::dot;
 use super::journal::{Entry, Noted};
-use super::words::{self, Places, count, duration, printable};
+use super::words::{self, PathShortener, count, duration, printable};
 use crate::model::outcome::{INERT_EDIT, Outcome};
 use crate::model::paths::normal;
 
@@ -27,7 +27,7 @@ pub(super) struct Explanation<'a> {
     entries: &'a [Entry],
     last: &'a Entry,
     several_archs: bool,
-    places: Places,
+    shortener: PathShortener,
 }
 
 impl<'a> Explanation<'a> {
@@ -38,7 +38,12 @@ impl<'a> Explanation<'a> {
             .map(|job| &job.arch)
             .filter(|arch| !arch.is_empty());
         let several_archs = archs.next().is_some_and(|first| archs.any(|arch| arch != first));
-        Some(Self { entries, last: entries.last()?, several_archs, places: Places::new(cwd) })
+        Some(Self {
+            entries,
+            last: entries.last()?,
+            several_archs,
+            shortener: PathShortener::new(cwd),
+        })
     }
 
     /// The commands that are not probes.
@@ -58,7 +63,7 @@ impl<'a> Explanation<'a> {
     /// The file that a job is known by, from the current folder.
     fn file(&self, (entry, job): Placed) -> String {
         let path = job.subject().map(|name| normal(entry.folder.as_ref(), name));
-        let file = path.map(|path| self.places.path(&path)).unwrap_or_default();
+        let file = path.map(|path| self.shortener.path(&path)).unwrap_or_default();
         let arch = if self.several_archs && !job.arch.is_empty() {
             format!(" ({})", job.arch)
         } else {
@@ -104,7 +109,7 @@ impl<'a> Explanation<'a> {
             self.jobs().filter_map(|it| Some((it.1.not_stored.as_deref()?, self.name(it))));
         self.grouped("Will run again, since it was not stored", refused, out)?;
         let handed = |entry: &'a Entry| {
-            Some((entry.handed_over.as_deref()?, self.places.text(&entry.about)))
+            Some((entry.handed_over.as_deref()?, self.shortener.text(&entry.about)))
         };
         self.grouped("Handed over to the compiler", self.commands().filter_map(handed), out)?;
 
@@ -201,16 +206,16 @@ impl<'a> Explanation<'a> {
                     write!(out, " in {}", duration(job.time))?;
                 }
                 if let Some(reason) = &job.reason {
-                    write!(out, ": {}", self.places.text(reason))?;
+                    write!(out, ": {}", self.shortener.text(reason))?;
                 }
                 if let Some(reason) = &job.not_stored {
-                    write!(out, "; not stored: {}", self.places.text(reason))?;
+                    write!(out, "; not stored: {}", self.shortener.text(reason))?;
                 }
                 writeln!(out)?;
             }
             if let Some(reason) = entry.handed_over.as_ref().filter(|_| mentions(&entry.about)) {
                 found = true;
-                writeln!(out, "{}: handed over: {reason}", self.places.text(&entry.about))?;
+                writeln!(out, "{}: handed over: {reason}", self.shortener.text(&entry.about))?;
             }
         }
         Ok(found)
@@ -234,7 +239,7 @@ impl<'a> Explanation<'a> {
             let more = names.len().saturating_sub(NAMED);
             let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
             let (reason, names) =
-                (self.places.text(reason), names[..names.len() - more].join(", "));
+                (self.shortener.text(reason), names[..names.len() - more].join(", "));
             let gap = if reason.len() > LONG { "\n    " } else { ": " };
             writeln!(out, "  {reason}{gap}{names}{rest}")?;
         }

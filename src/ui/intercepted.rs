@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::command::{self, Ending, become_compiler};
+use super::command::{self, CommandResult, become_compiler};
 use crate::driver::HandOver;
 use crate::driver::compiler::{Compiler, is_launcher};
 use crate::driver::wrappers::Message;
@@ -20,7 +20,7 @@ pub(super) fn stand_in(call: &Intercepted) -> ExitCode {
     let mut words = std::env::args_os();
     let (called, args) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
     match attempt(call, &called, &args) {
-        Some(ending) => ending.exit(),
+        Some(result) => result.exit(),
         // Without a slash, the path would be looked up.
         None => {
             let path = std::path::absolute(&call.compiler).unwrap_or(call.compiler.clone());
@@ -30,7 +30,7 @@ pub(super) fn stand_in(call: &Intercepted) -> ExitCode {
 }
 
 /// `None` leaves the command to the compiler.
-fn attempt(call: &Intercepted, called: &OsString, args: &[OsString]) -> Option<Ending> {
+fn attempt(call: &Intercepted, called: &OsString, args: &[OsString]) -> Option<CommandResult> {
     let cwd: Arc<_> = process::invocation().cwd?;
     // Another cache has settings of its own, which may change the command.
     let compiler = Compiler::at(cwd.join(&call.compiler), Some(called))
@@ -45,15 +45,15 @@ fn attempt(call: &Intercepted, called: &OsString, args: &[OsString]) -> Option<E
         channel.send(&Message::HandedOver(HandOver::DriverError));
         return None;
     }
-    let ending = command::run(&engine, plans, Mode::KeepGoing, false);
-    tell(&ending, &channel);
-    Some(ending)
+    let result = command::run(&engine, plans, Mode::KeepGoing, false);
+    tell(&result, &channel);
+    Some(result)
 }
 
-fn tell(ending: &Ending, channel: &Channel) {
-    channel.send(&match ending {
-        Ending::HandedOver { reason, .. } => Message::HandedOver(*reason),
-        Ending::Built(built) => {
+fn tell(result: &CommandResult, channel: &Channel) {
+    channel.send(&match result {
+        CommandResult::HandedOver { reason, .. } => Message::HandedOver(*reason),
+        CommandResult::Built(built) => {
             let mut record = built.record.clone();
             // serde refuses a path that is not UTF-8.
             for path in

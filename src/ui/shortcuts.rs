@@ -9,7 +9,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::doctor::{NEEDS_OBSERVATION, unless_turned_off};
-use super::words::{self, Places};
+use super::words::{self, PathShortener};
 use crate::cache::ToolRules;
 use crate::driver::flags::Flags;
 use crate::driver::policy::CompilerRules;
@@ -53,14 +53,14 @@ pub(super) fn examine(
     let found = braid_graph::map(alike.values(), engine.driver.executor.launcher.slots()(), find);
 
     writeln!(out, "{}: {}", name.display(), words::count(entries.len(), "compile"))?;
-    let places = Places::new(cwd);
+    let shortener = PathShortener::new(cwd);
     for (at, shortcut) in SHORTCUTS.into_iter().enumerate() {
         let mut sources = BTreeMap::<_, Vec<_>>::new();
         for (findings, group) in found.iter().zip(alike.values()) {
             sources.entry(&findings[at]).or_default().extend(group.iter().map(|it| &it.file));
         }
         for (line, (finding, files)) in sources.iter().enumerate() {
-            let first = places.path(files[0]);
+            let first = shortener.path(files[0]);
             let which = match (sources.len(), files.len(), finding) {
                 (1, ..) => String::new(),
                 (_, count, Ok(())) => format!(" for {count}"),

@@ -100,9 +100,9 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// Writes paths as they are from one folder, if they lie in it or near it.
-pub(super) struct Places(Vec<(String, String)>);
+pub(super) struct PathShortener(Vec<(String, String)>);
 
-impl Places {
+impl PathShortener {
     pub fn new(folder: &Path) -> Self {
         let near = folder.ancestors().take(3).filter(|it| it.parent().is_some()).enumerate();
         Self(near.map(|(up, it)| (format!("{}/", it.display()), "../".repeat(up))).collect())

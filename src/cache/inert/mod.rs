@@ -44,7 +44,7 @@ pub trait EditRules: Send + Sync {
     fn outline(&self, text: &[u8]) -> Option<Outline>;
 
     /// What the result of `job` is after `edit`, if that is sure to be inert.
-    fn judge(&self, job: &Job, edit: &Edit, ask: Ask, cx: &Launcher) -> Option<Verdict>;
+    fn judge(&self, job: &Job, edit: &Edit, ask: Ask, cx: &Launcher) -> Option<InertEdit>;
 }
 
 /// The words of a job that only matter if its texts make use of them.
@@ -80,7 +80,8 @@ pub struct Edit<'a> {
     cwd: &'a Path,
 }
 
-pub struct Verdict {
+/// An edit that a result outlives.
+pub struct InertEdit {
     /// What has changed, in users' words.
     pub reason: String,
     /// The main output, if it is not the stored one.
@@ -159,12 +160,12 @@ impl Cache {
             (is_plain && entry.facts.hashed().any(is_source)).then_some(())?;
             let (definitions, cwd) = ([then, &definitions.texts], &*job.cwd);
             let edit = Edit { definitions, reworded, entry: &entry, cache: self, cwd };
-            let verdict = rules.judge(job, &edit, ask, cx)?;
-            Some((entry, verdict))
+            let inert = rules.judge(job, &edit, ask, cx)?;
+            Some((entry, inert))
         };
         let variants = self.variants(job, &definitions);
         let mut candidates = variants.iter().filter(|variant| has_like_source(variant.source));
-        let (mut entry, Verdict { reason, output }) = candidates.find_map(|variant| {
+        let (mut entry, InertEdit { reason, output }) = candidates.find_map(|variant| {
             let records = self.store.manifest(variant.key).take(ENTRIES);
             let mut entries = records.filter_map(|record| Entry::read(&record));
             entries.find_map(|entry| adapt(entry, &variant.definitions))

@@ -24,7 +24,7 @@ use crate::driver::pipeline::{Actions, Kind, last_phase};
 use crate::driver::policy::CompilerRules;
 use crate::driver::probe::{Listing, Prober, Toolchain};
 use crate::driver::rewrite;
-use crate::driver::translate::{Plan, Setting};
+use crate::driver::translate::{Context, Plan};
 use crate::driver::wrappers::Wrappers;
 use crate::execute::Executor;
 use crate::model::job::{Job, Phase};
@@ -167,7 +167,7 @@ impl Driver {
             Some(read) => read?,
             None => predict(&args, &found.toolchain(&listing, &args))?,
         };
-        let setting = Setting {
+        let context = Context {
             args: &args,
             compiler: &found.compiler,
             whole: &whole,
@@ -176,7 +176,7 @@ impl Driver {
             serial: self.commands.fetch_add(1, Ordering::Relaxed),
         };
         let mut plan =
-            debug_span!("translate").in_scope(|| Plan::new(&bindings, listing, setting))?;
+            debug_span!("translate").in_scope(|| Plan::new(&bindings, listing, context))?;
         if dump.is_some() {
             let phases = args.has(Opt::PrintPhases);
             let text = if phases {

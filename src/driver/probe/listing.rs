@@ -6,31 +6,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::Line;
 use crate::driver::compiler::Family;
 use crate::driver::parse::response;
 use crate::driver::text::escapes::after_escapes;
 use crate::model::job::Triple;
-
-/// One command of a driver's plan.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Line {
-    /// The program and its arguments, with any response file's words in its place.
-    pub words: Vec<OsString>,
-    /// The variables that the driver has set by the time it runs the command.
-    pub env: Vec<(OsString, Option<OsString>)>,
-    /// Whether its output is piped into the next command.
-    pub piped: bool,
-}
-
-impl Line {
-    /// Whether it may be from a gcc that finds its files from its own place, as `bin/../lib`.
-    pub(super) fn may_be_relocated(&self) -> bool {
-        let wrapper = self.env.iter().find(|(name, _)| name == "COLLECT_LTO_WRAPPER");
-        let wrapper = wrapper.and_then(|(_, path)| path.as_ref());
-        wrapper.is_none_or(|path| path.as_bytes().contains_str("/../"))
-            || self.words.iter().any(|word| word == "-iprefix")
-    }
-}
 
 /// A driver's plan for one command.
 #[derive(Clone, Debug)]

@@ -1,11 +1,12 @@
 //! What the installed compiler says of itself, and of what it would do for a command.
 
+mod line;
 mod listing;
-mod outline;
 mod questions;
 
-pub use listing::{Line, Listing};
-pub(crate) use outline::{Parts, output_position, position_after};
+pub use line::Line;
+pub(crate) use line::{Parts, output_position, position_after};
+pub use listing::Listing;
 pub(crate) use questions::Prober;
 
 use crate::driver::compiler::Family;

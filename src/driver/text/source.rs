@@ -1,4 +1,4 @@
-//! Every search of C text. None tells code from comments or literals, so each may find too much.
+//! Searches of C text for words. None tells code from comments or literals, so each may find too much.
 
 use bstr::ByteSlice;
 

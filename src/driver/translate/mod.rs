@@ -64,7 +64,7 @@ pub struct Plan {
 
 /// What Translate needs besides the bindings and the listing.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct Context<'a> {
     /// The command's options.
     pub args: &'a Args,
     /// Its compiler.
@@ -84,19 +84,19 @@ impl Plan {
     pub(crate) fn new(
         bindings: &Bindings,
         listing: Listing,
-        setting: Setting,
+        context: Context,
     ) -> Result<Self, HandOver> {
-        let mut names = words::TempNames::new(setting.serial);
-        let mut steps = words::steps(bindings, listing.lines, setting, &mut names)?;
+        let mut names = words::TempNames::new(context.serial);
+        let mut steps = words::steps(bindings, listing.lines, context, &mut names)?;
         let depfiles = depfiles::share(&mut steps, &mut names);
         staging::stage(&mut steps, &mut names);
         let mut order = (steps.len() > 1).then(order::Order::default);
         let typed: Arc<[_]> =
-            [setting.whole.called.clone()].into_iter().chain(setting.args.flags()).collect();
+            [context.whole.called.clone()].into_iter().chain(context.args.flags()).collect();
         for index in 0..steps.len() {
             let flags = Flags::of(&steps[index].job);
             let after = order.as_mut().map(|order| order.waits(&steps, index, &flags));
-            let policies = policy::of(&flags, setting.invocation);
+            let policies = policy::of(&flags, context.invocation);
             let step = &mut steps[index];
             (step.job.action, step.job.cache, step.job.launch) = policies;
             step.job.cache.is_output_opaque &= step.staged.is_none();
@@ -104,7 +104,7 @@ impl Plan {
             step.after = after.unwrap_or_default();
         }
         let Listing { opening, closing, .. } = listing;
-        let whole = setting.whole.clone();
+        let whole = context.whole.clone();
         Ok(Self { whole, handed_over: None, steps, opening, closing, depfiles })
     }
 

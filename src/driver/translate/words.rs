@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::{ByteSlice, Finder};
 use foldhash::{HashMap, HashSet};
 
-use super::{Setting, Step, cuid};
+use super::{Context, Step, cuid};
 use crate::driver::HandOver::{self, PlanMismatch};
 use crate::driver::bind::{Binding, Bindings, Destination, Source};
 use crate::driver::compiler::find_program;
@@ -48,7 +48,7 @@ impl TempNames {
 }
 
 struct Translator<'a> {
-    setting: Setting<'a>,
+    context: Context<'a>,
     temp_dir: Finder<'a>,
     names: &'a mut TempNames,
     steps: Vec<Step>,
@@ -61,12 +61,12 @@ struct Translator<'a> {
 pub(super) fn steps(
     bindings: &Bindings,
     lines: Vec<Line>,
-    setting: Setting,
+    context: Context,
     names: &mut TempNames,
 ) -> Result<Vec<Step>, HandOver> {
     let (steps, results, programs) = Default::default();
-    let temp_dir = Finder::new(setting.temp_dir);
-    let mut translator = Translator { setting, temp_dir, names, steps, results, programs };
+    let temp_dir = Finder::new(context.temp_dir);
+    let mut translator = Translator { context, temp_dir, names, steps, results, programs };
     let mut slices: HashMap<_, Vec<usize>> = HashMap::default();
     let mut lines = lines.into_iter().peekable();
     for binding in &bindings.0 {
@@ -142,7 +142,7 @@ impl Translator<'_> {
         // Without line markers or `-g`, debug information would name the assembler's own input.
         let is_marked = self.steps.last().is_some_and(|it| !Flags::of(&it.job).has("-P"));
         let has_lines =
-            is_marked && self.setting.args.switch(Opt::Debug, Opt::NoDebug) == Some(true);
+            is_marked && self.context.args.switch(Opt::Debug, Opt::NoDebug) == Some(true);
         let makes_lines =
             flags.iter().any(|flag| flag.name == "-g" || flag.name.starts_with("--gdwarf"));
         flags.trust > Trust::Unknown && (has_lines || !makes_lines)
@@ -162,9 +162,9 @@ impl Translator<'_> {
         mut called: OsString,
         mut env: Vec<(OsString, Option<OsString>)>,
     ) -> Result<Job, HandOver> {
-        let cwd = self.setting.whole.cwd.clone();
-        let (Setting { compiler, invocation, .. }, mut on_path) = (self.setting, None);
-        env.extend_from_slice(&self.setting.whole.env);
+        let cwd = self.context.whole.cwd.clone();
+        let (Context { compiler, invocation, .. }, mut on_path) = (self.context, None);
+        env.extend_from_slice(&self.context.whole.env);
         let mut find = |name: &OsStr| {
             self.programs
                 .entry(name.to_owned())
@@ -191,7 +191,7 @@ impl Translator<'_> {
             return Err(HandOver::Wrapper);
         }
         // gcc asks stdin for the terminal's width, and a warm tool's stdin is empty.
-        if self.setting.whole.tool == Tool::GccDriver && invocation.env.get("COLUMNS").is_none() {
+        if self.context.whole.tool == Tool::GccDriver && invocation.env.get("COLUMNS").is_none() {
             env.extend(
                 invocation.stdin_width.map(|it| ("COLUMNS".into(), Some(it.to_string().into()))),
             );
@@ -202,7 +202,7 @@ impl Translator<'_> {
     }
 
     fn adjust_clang(&self, words: &mut Vec<OsString>, step: &mut Step) -> Result<(), HandOver> {
-        let (Step { job, origin, .. }, args) = (step, self.setting.args);
+        let (Step { job, origin, .. }, args) = (step, self.context.args);
         if words.windows(2).any(|pair| pair[1] == "-v" && pair[0] != "-target-feature") {
             return Err(HandOver::Query);
         }
@@ -261,8 +261,8 @@ impl Translator<'_> {
             (Some(at), _) if !self.is_temp(path(at)) => {
                 paths.insert(at, Word::Output(0));
                 outputs.push(File::Named(path(at).into()));
-                let gcc = self.setting.whole.tool == Tool::GccDriver;
-                let kept = self.setting.args.has(Opt::SaveTemps);
+                let gcc = self.context.whole.tool == Tool::GccDriver;
+                let kept = self.context.args.has(Opt::SaveTemps);
                 // gcc leaves the output of a failed link to the linker.
                 let is_left = gcc && binding.tool == Tool::Linker;
                 step.removes_output = !is_left && (!kept || gcc && binding.is_result);
@@ -337,7 +337,7 @@ impl Translator<'_> {
                 step.job.inputs.extend(links.flat_map(|link| link.job.inputs.iter().cloned()));
             }
             // gcc links nothing once anything has failed, even a header.
-            Tool::Linker if self.setting.whole.tool == Tool::GccDriver => {
+            Tool::Linker if self.context.whole.tool == Tool::GccDriver => {
                 let headers = self.steps.iter().enumerate();
                 let headers = headers.filter(|(_, step)| step.job.phase == Phase::Precompile);
                 step.needs.extend(headers.map(|(index, _)| index));

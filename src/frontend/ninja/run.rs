@@ -73,17 +73,17 @@ pub(crate) fn run(
     run.admit(&mut build);
     let built =
         execute::run(build, &mut run, Mode::KeepGoing, |command| driver.plan(&command).plans);
-    let ending = match (run.error, run.builder.completion()) {
+    let completion = match (run.error, run.builder.completion()) {
         _ if run.is_interrupted || launcher.signal().is_some() => Ok(Completion::Interrupted),
         (Some(error), _) => Err(error),
         (None, Completion::Success) if !built.status.success() => {
             Err(Error::new("--verify found differences"))
         }
-        (None, ending) => Ok(ending),
+        (None, completion) => Ok(completion),
     };
     let _ = io::Write::write_all(&mut io::stderr(), &run.console.stderr);
     *record = built.record;
-    ending
+    completion
 }
 
 impl Run<'_, '_> {

@@ -74,16 +74,16 @@ impl<'a> Braid<'a> {
     pub fn build(&mut self, plan: &mut Plan) -> Result<Completion> {
         let (flags, mut printer) = (self.flags, Printer::new(self.flags.verbosity)?);
         let mut builder = Builder::new(plan, &flags.build, &mut printer, self.origin);
-        let ending = if flags.build.dry_run {
+        let completion = if flags.build.dry_run {
             dry_run(&mut builder, &mut self.record)
         } else {
             let driver =
                 self.driver.get_or_insert_with(|| Self::driver(flags, self.settings.clone()));
-            let ending = run(&mut builder, driver, &mut self.record);
+            let completion = run(&mut builder, driver, &mut self.record);
             let _ = driver.add_wrapped_jobs(&mut self.record);
-            ending
+            completion
         };
-        match ending {
+        match completion {
             Err(error) if !error.is_fatal => {
                 Ok(Completion::Stopped { why: error.message, code: 1 })
             }

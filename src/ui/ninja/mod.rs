@@ -159,7 +159,7 @@ impl Session<'_> {
         let targets = state.project.targets(&self.flags.words)?;
         let mut plan = Plan::new(state, &targets)?;
         self.stages.push(("find what is out of date", Instant::now()));
-        let ending = if plan.tally.total > 0 {
+        let completion = if plan.tally.total > 0 {
             self.braid.build(&mut plan)?
         } else {
             if self.flags.verbosity != Verbosity::Quiet {
@@ -170,7 +170,7 @@ impl Session<'_> {
         self.stages.push(("run commands", Instant::now()));
         // The process is about to end, which frees it all at once.
         std::mem::forget(plan);
-        let (why, status) = match &ending {
+        let (why, status) = match &completion {
             Completion::Success => (None, 0),
             Completion::Interrupted => (Some("interrupted by user"), INTERRUPTED as u8),
             Completion::Stopped { why, code } => (Some(&**why), *code as u8),

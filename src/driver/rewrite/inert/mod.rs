@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use md5::{Digest as _, Md5};
 
 use super::{is_tested_clang, precompiled};
-use crate::cache::{Ask, Definitions, Digest, Edit, EditRules, Outline, Verdict};
+use crate::cache::{Ask, Definitions, Digest, Edit, EditRules, InertEdit, Outline};
 use crate::driver::flags::{Flags, Trust};
 use crate::driver::text::comments;
 use crate::model::job::{File, Job, Phase, Tool};
@@ -71,7 +71,7 @@ impl EditRules for CompilerEdits {
         Some(Outline { digest, checksum: Md5::digest(text).into() })
     }
 
-    fn judge(&self, job: &Job, edit: &Edit, ask: Ask, cx: &Launcher) -> Option<Verdict> {
+    fn judge(&self, job: &Job, edit: &Edit, ask: Ask, cx: &Launcher) -> Option<InertEdit> {
         let (flags, mut changes, mut output) = (Flags::of(job), Vec::new(), None);
         if !edit.reworded.is_empty() {
             changes.push(rewording::judge(&flags, edit)?);
@@ -84,6 +84,6 @@ impl EditRules for CompilerEdits {
             (!flags.has("--compress-debug-sections=")).then_some(())?;
             output = Some(rewording::with_new_checksums(edit.output()?, &edit.reworded)?);
         }
-        (!changes.is_empty()).then(|| Verdict { reason: changes.join(", and "), output })
+        (!changes.is_empty()).then(|| InertEdit { reason: changes.join(", and "), output })
     }
 }

@@ -106,7 +106,7 @@ fn are_old_searches(
         });
         let mut searches =
             candidates.map(|(it, text)| Search::of(*it, &text.path, flags)).peekable();
-        searches.peek().is_some() && searches.all(|it| details.outline.searches.contains(&it))
+        searches.peek().is_some() && searches.all(|it| details.scan.searches.contains(&it))
     })
 }
 

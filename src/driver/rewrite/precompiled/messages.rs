@@ -24,7 +24,7 @@ pub(super) fn check(
     if status.success() && said.is_empty() {
         return Ok(());
     }
-    let (said, outline) = (without_escapes(said), &details.outline);
+    let (said, scan) = (without_escapes(said), &details.scan);
     let is_ordinary = match status.code() {
         Some(0) => said.contains_str(": warning: ") || said.contains_str(": note: "),
         Some(1) => said.contains_str(": error: "),
@@ -32,13 +32,12 @@ pub(super) fn check(
     };
     // Up to release 14, an image forgets which warnings are ignored where. And once a pragma has
     // named one that is an error by default, that is only a warning anywhere.
-    let is_quiet =
-        outline.stays_quiet || outline.quiet_files.iter().any(|it| said.contains_str(it));
+    let is_quiet = scan.stays_quiet || scan.quiet_files.iter().any(|it| said.contains_str(it));
     let may_be_softened = |line: &[u8]| {
         line.contains_str("error: ") && line.contains_str("-W") && !line.contains_str("-Werror")
     };
     let may_be_ignored = said.contains_str("-W") && is_quiet
-        || !outline.quiet_files.is_empty() && said.lines().any(may_be_softened);
+        || !scan.quiet_files.is_empty() && said.lines().any(may_be_softened);
     // The place for a new header is after the last one, of which an image leaves no trace.
     let adds_header = |line: &[u8]| {
         line.contains_str("+#include")
@@ -46,8 +45,7 @@ pub(super) fn check(
     };
     // Of macros that are as near to a wrong name, g++ offers the first in a table of all names.
     let is_macro = |name: &[u8]| {
-        outline.macros.iter().any(|it| it == name)
-            || texts.iter().any(|it| defines(&it.bytes, name))
+        scan.macros.iter().any(|it| it == name) || texts.iter().any(|it| defines(&it.bytes, name))
     };
     let offers = said.split_str("did you mean ").skip(1);
     let mut offers = offers.map(|it| split_word(it.trim_start_with(|it| "'‘".contains(it))).0);

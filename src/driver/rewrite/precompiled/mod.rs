@@ -7,10 +7,10 @@
 
 mod depfile;
 mod messages;
-mod outline;
 mod pragmas;
 mod resume;
 mod save;
+mod scan;
 
 use std::fs;
 use std::path::PathBuf;
@@ -18,9 +18,9 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use self::outline::Outline;
 pub(super) use self::resume::resume;
 pub(super) use self::save::save;
+use self::scan::OpeningScan;
 use super::opening::{run, temporary};
 use crate::driver::flags::{Flags, Trust};
 use crate::driver::text::gcc_rule::GccRule;
@@ -37,14 +37,14 @@ struct Details {
     /// The source under whose name it was saved.
     source: BString,
     /// All else that was read.
-    files: Vec<Header>,
+    files: Vec<ReadFile>,
     /// The files in the depfile.
     listed: Vec<BString>,
-    outline: Outline,
+    scan: OpeningScan,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct ReadFile {
     path: BString,
     stamp: Stamp,
 }
@@ -147,12 +147,12 @@ impl Run {
     }
 
     /// The files that it read, but for temporaries.
-    fn files(&self, cx: &Launcher) -> impl Iterator<Item = Header> {
+    fn files(&self, cx: &Launcher) -> impl Iterator<Item = ReadFile> {
         let is_temporary =
             |path: &PathBuf| cx.scratch.existing().is_some_and(|it| path.starts_with(it));
         self.observed().paths.iter().filter_map(move |(path, access)| match access {
             Access::Read(stamp) if !is_temporary(path) => {
-                Some(Header { path: bytes_of(path).into(), stamp: *stamp })
+                Some(ReadFile { path: bytes_of(path).into(), stamp: *stamp })
             }
             _ => None,
         })

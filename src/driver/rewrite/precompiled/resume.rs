@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use bstr::ByteSlice;
 
 use super::depfile::{self, Joined};
-use super::{ASKS_FOR_BUILTIN, Details, Header, Run, Temporaries, Text, messages};
+use super::{ASKS_FOR_BUILTIN, Details, ReadFile, Run, Temporaries, Text, messages};
 use super::{args_with, has_debug_info, is_cxx, source_name};
 use crate::driver::flags::Flags;
 use crate::driver::rewrite::opening::temporary;
@@ -59,7 +59,7 @@ pub(in crate::driver::rewrite) fn resume(
     };
     let mut run = Run::of(flags, args, &text, cx)?;
 
-    let read: Vec<Header> = run.files(cx).collect();
+    let read: Vec<ReadFile> = run.files(cx).collect();
     let own = Text { path: source_name(flags).into(), bytes: source.into() };
     let others = read.iter().filter_map(|file| text_of(file, flags).transpose());
     let texts: Vec<Text> = [Ok(own)].into_iter().chain(others).collect::<Result<_, _>>()?;
@@ -98,7 +98,7 @@ fn line_breaks(text: &[u8]) -> usize {
 }
 
 /// What `file` holds, unless it is binary, as a locale's files are.
-fn text_of(file: &Header, flags: &Flags) -> Result<Option<Text>, String> {
+fn text_of(file: &ReadFile, flags: &Flags) -> Result<Option<Text>, String> {
     let read = || {
         let mut opened = fs::File::open(flags.job.cwd.join(as_path(&file.path)))?;
         let mut bytes = Vec::new();
@@ -116,17 +116,17 @@ fn text_of(file: &Header, flags: &Flags) -> Result<Option<Text>, String> {
 /// job compares their times too, and their bytes after any byte order mark.
 fn check_once_only(
     details: &Details,
-    read: &[Header],
+    read: &[ReadFile],
     texts: &[Text],
     flags: &Flags,
 ) -> Result<(), &'static str> {
     let imports = texts.iter().any(|it| Include::has_import(&it.bytes));
     let may_be_once = |text: &&Text| imports || uses(&text.bytes, "once").next().is_some();
     for text in texts.iter().filter(may_be_once) {
-        let Some(Header { stamp, .. }) = read.iter().find(|it| it.path == text.path) else {
+        let Some(ReadFile { stamp, .. }) = read.iter().find(|it| it.path == text.path) else {
             continue;
         };
-        let is_misjudged = |old: &Header| {
+        let is_misjudged = |old: &ReadFile| {
             if (old.stamp.device, old.stamp.inode) == (stamp.device, stamp.inode) {
                 return text.bytes.starts_with("\u{feff}".as_bytes());
             }

@@ -6,9 +6,19 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::Line;
 use crate::driver::compiler::name_parts;
 use crate::model::job::{Phase, Tool, Triple};
+
+/// One command of a driver's plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Line {
+    /// The program and its arguments, with any response file's words in its place.
+    pub words: Vec<OsString>,
+    /// The variables that the driver has set by the time it runs the command.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    /// Whether its output is piped into the next command.
+    pub piped: bool,
+}
 
 /// A word in three parts, of which the middle one may be a path.
 pub(crate) struct Parts<'a> {
@@ -60,6 +70,14 @@ pub(crate) fn output_position(tool: Tool, words: &[OsString]) -> Option<usize> {
 }
 
 impl Line {
+    /// Whether it may be from a gcc that finds its files from its own place, as `bin/../lib`.
+    pub(super) fn may_be_relocated(&self) -> bool {
+        let wrapper = self.env.iter().find(|(name, _)| name == "COLLECT_LTO_WRAPPER");
+        let wrapper = wrapper.and_then(|(_, path)| path.as_ref());
+        wrapper.is_none_or(|path| path.as_bytes().contains_str("/../"))
+            || self.words.iter().any(|word| word == "-iprefix")
+    }
+
     pub(crate) fn has(&self, flag: &str) -> bool {
         self.words.iter().any(|word| word == flag)
     }

@@ -17,7 +17,7 @@ use crate::driver::text::source::words;
 pub(super) const FLAGS: [&str; 5] = ["-E", "-dI", "-dD", "-w", "-D__BASE_FILE__=__BASE_FILE__"];
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Outline {
+pub(super) struct OpeningScan {
     /// Each search for a header that was made.
     pub searches: HashSet<Search>,
     /// The files in which a pragma has some warning ignored.
@@ -58,7 +58,7 @@ fn sets_global_state(line: &[u8]) -> Option<&'static str> {
         .find(|word| has(word) && has(if *word == "register" { "asm" } else { "attribute" }))
 }
 
-impl Outline {
+impl OpeningScan {
     /// Reads the `text` that a job with these `flags` and [`FLAGS`] made of an opening.
     pub fn of(text: &[u8], flags: &Flags) -> Result<Self, String> {
         let (source, is_cxx) = (super::source_name(flags), super::is_cxx(flags));
