@@ -2,6 +2,7 @@
 
 pub(crate) mod archive;
 pub mod bind;
+mod bitstream;
 pub(crate) mod compiler;
 pub(crate) mod flags;
 mod hand_over;

@@ -3,6 +3,7 @@
 mod admission;
 mod checkouts;
 mod linkers;
+mod pch;
 mod preprocess;
 mod roots;
 mod ties;
@@ -16,7 +17,7 @@ use bstr::{BString, ByteSlice};
 
 pub(crate) use self::preprocess::includes;
 use super::flags::{Flag, Flags, Role, Trust};
-use super::rewrite::bitcode::{Module, is_undated};
+use super::rewrite::bitcode::Module;
 use super::text::{diagnostics, source};
 use crate::cache::{Digest, NotStored, Preview, ToolRules};
 use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
@@ -227,7 +228,7 @@ impl ToolRules for CompilerRules {
         let loaded: Vec<_> = flags.iter().filter(|flag| flag.role == Role::Precompiled).collect();
         let [header] = &loaded[..] else { return false };
         let read = || std::fs::read(job.cwd.join(as_path(header.value))).ok();
-        header.name == "-include-pch" && read().and_then(|it| is_undated(&it)) == Some(true)
+        header.name == "-include-pch" && read().and_then(|it| pch::is_undated(&it)) == Some(true)
     }
 
     fn reduce(&self, bitcode: &[u8]) -> Option<Digest> {
