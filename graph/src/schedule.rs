@@ -123,7 +123,7 @@ impl<T> Schedule<T> {
     /// Makes `node`, which has not started or is being repeated, wait for `on`.
     pub fn depend(&mut self, node: NodeId, on: NodeId) {
         self.dag.depend(node, on);
-        if !self.is_done(on) {
+        if self.dag[on].state != State::Done {
             let node = &mut self.dag[node];
             node.unfinished_inputs += 1;
             if node.state == State::Ready {
@@ -137,16 +137,6 @@ impl<T> Schedule<T> {
     pub fn repeat(&mut self, node: NodeId, demand: Demand) {
         (self.dag[node].demand, self.dag[node].state) = (demand, State::New);
         self.new.push(node);
-    }
-
-    /// Whether the task has ended for good.
-    pub fn is_done(&self, node: NodeId) -> bool {
-        self.dag[node].state == State::Done
-    }
-
-    /// What `node` waits or has waited for, in order.
-    pub fn inputs(&self, node: NodeId) -> impl ExactSizeIterator<Item = NodeId> + use<T> {
-        self.dag.inputs(node)
     }
 
     /// The most urgent ready tasks that the resources admit. They now count as running. `lacking`

@@ -10,7 +10,6 @@ use super::view::View;
 use crate::model::job::Job;
 use crate::model::paths::{as_path, shown};
 use crate::model::{Caching, Environment};
-use crate::process::Stamp;
 
 fn say(path: &[u8], what: &str) -> String {
     format!("{} {what}", shown(as_path(path)))
@@ -41,9 +40,9 @@ pub(super) fn check(
     let is_sized = job.cache.caching != Caching::Answer;
     let mut moved = Vec::new();
     for (index, file) in facts.files.iter_mut().enumerate() {
-        let before = inode(&file.stamp);
+        let before = file.stamp.identity();
         check_file(file, is_sized, view, now).map_err(|what| say(&file.path, what))?;
-        if inode(&file.stamp) != before {
+        if file.stamp.identity() != before {
             if job.cache.records_inodes && file.contents != Contents::Unread {
                 return Err(say(&file.path, "has a new inode, which the result records"));
             }
@@ -122,10 +121,6 @@ fn check_file(
 
 type Inode = (u64, u64);
 
-fn inode(stamp: &Stamp) -> Inode {
-    (stamp.device, stamp.inode)
-}
-
 /// A path that shares its file with other paths than it did. `#pragma once` and the weeding of
 /// repeated include folders go by that. `moved` has the former inodes of those that changed.
 fn regrouped<'a>(files: &'a [FileFact], moved: &[(usize, Inode)]) -> Option<&'a BStr> {
@@ -135,7 +130,7 @@ fn regrouped<'a>(files: &'a [FileFact], moved: &[(usize, Inode)]) -> Option<&'a 
     let mut moved = moved.iter().peekable();
     let (mut forward, mut backward) = (HashMap::default(), HashMap::default());
     files.iter().enumerate().find_map(|(index, file)| {
-        let now = inode(&file.stamp);
+        let now = file.stamp.identity();
         let then = moved.next_if(|(at, _)| *at == index).map_or(now, |(_, then)| *then);
         let same = *forward.entry(then).or_insert(now) == now
             && *backward.entry(now).or_insert(then) == then;

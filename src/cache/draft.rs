@@ -36,6 +36,13 @@ impl Draft {
         Self::named(path, mode)
     }
 
+    /// Puts a copy of `from` at `path` in one step.
+    pub fn publish_copy(mut from: File, path: &Path, mode: u32) -> io::Result<()> {
+        let mut draft = Self::of(path, mode)?;
+        io::copy(&mut from, draft.file())?;
+        draft.publish(path)
+    }
+
     fn named(path: &Path, mode: u32) -> io::Result<Self> {
         let mode = Permissions::from_mode(mode);
         Builder::new()

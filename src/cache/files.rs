@@ -25,10 +25,6 @@ pub(super) const LARGE: u64 = 1 << 20;
 const WORTH_HASHING: Duration = Duration::from_secs(10);
 pub(super) const SECOND: i64 = 1_000_000_000;
 
-pub(super) fn stat(path: &Path) -> Option<Stamp> {
-    fs::metadata(path).ok().map(|metadata| Stamp::of(&metadata))
-}
-
 pub(super) fn file_type(stamp: &Stamp) -> FileType {
     FileType::from_raw_mode(stamp.mode as _)
 }

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 
 use super::NotStored;
 use super::facts::{Answer, Contents, Facts, FileFact, group_absent, relevant_variables};
-use super::files::{Files, LARGE, Moment, file_type, stat};
+use super::files::{Files, LARGE, Moment, file_type};
 use super::times::date_copies;
 use super::view::View;
 use crate::model::job::Job;
@@ -110,7 +110,7 @@ impl<'a> Accesses<'a> {
             sorted.add(path, access, &mut places)?;
         }
         // The path that started the tool may be a link that is later pointed elsewhere.
-        let program = stat(&job.cwd.join(&job.program));
+        let program = Stamp::at(&job.cwd.join(&job.program));
         let program = program.ok_or_else(|| NotStored::Changed(shown(&job.program)))?;
         sorted.add(&job.program, &Access::Loaded(program), &mut places)?;
         if job.cache.caching == Caching::Answer {

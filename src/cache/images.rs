@@ -179,9 +179,8 @@ impl Cache {
         let file = open("image")
             .filter(|it| it.metadata().is_ok_and(|it| Stamp::of(&it) == about.stamp))?;
         // The tool tells files apart by their inodes, and one that is given up is soon another file's.
-        let inodes = |facts: &Facts| {
-            Vec::from_iter(facts.files.iter().map(|it| (it.stamp.device, it.stamp.inode)))
-        };
+        let inodes =
+            |facts: &Facts| Vec::from_iter(facts.files.iter().map(|it| it.stamp.identity()));
         let before = inodes(&about.facts);
         let mut view =
             if is_fresh { self.files.fresh_view(&job.cwd) } else { self.files.view(&job.cwd) };
@@ -220,9 +219,7 @@ impl Cache {
         self.store.evict_images(rest, &mut Removed::default())?;
         fs::set_permissions(made, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         if fs::rename(made, &path).is_err() {
-            let mut draft = Draft::of(&path, 0o600)?;
-            io::copy(&mut File::open(made)?, draft.file())?;
-            draft.publish(&path)?;
+            Draft::publish_copy(File::open(made)?, &path, 0o600)?;
             fs::remove_file(made)?;
         }
         let file = File::open(&path)?;

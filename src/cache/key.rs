@@ -4,13 +4,13 @@ use bstr::{BString, ByteSlice};
 use rustix::fs::FileType;
 
 use super::digest::{Digest, Fields};
-use super::files::{file_type, stat};
+use super::files::file_type;
 use super::record::VERSION;
 use super::{Cache, NotStored};
 use crate::model::job::{File, Job, Word};
 use crate::model::paths::{bytes_of, shown};
 use crate::model::{Caching, Omission, OutputNames, Streams};
-use crate::process::Launcher;
+use crate::process::{Launcher, Stamp};
 
 /// The name under which a job's results are stored.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ pub(super) fn input_digest(
     }
     let unreadable = || NotStored::Unreadable(shown(input.name()));
     let path = cx.scratch.locate(job, input).map_err(|_| unreadable())?;
-    let stamp = stat(&path).filter(|_| input.name() != "-").ok_or_else(unreadable)?;
+    let stamp = Stamp::at(&path).filter(|_| input.name() != "-").ok_or_else(unreadable)?;
     let digest = match file_type(&stamp) {
         _ if path == *"/dev/null" => Some(Digest::default()),
         // What the job reads in there is observed.

@@ -8,7 +8,7 @@ use super::check::check;
 use super::digest::Digest;
 use super::entry::Entry;
 use super::facts::{AbsentPaths, group_absent};
-use super::files::{Moment, stat};
+use super::files::Moment;
 use super::history::History;
 use super::key::{self, Key};
 use super::record::Record;
@@ -234,7 +234,7 @@ impl Cache {
                 }
             }
         };
-        let old_outputs = job.output_paths().filter_map(|path| stat(&path)).collect();
+        let old_outputs = job.output_paths().filter_map(|path| Stamp::at(&path)).collect();
         let past = last.map(|last| last.cost);
         Box::new(Miss { reason, cause, keeps_bulky: false, past, is_edited, keys, old_outputs })
     }

@@ -24,7 +24,7 @@ impl Source {
     pub fn read(job: &Job) -> Option<Self> {
         const LARGEST: u64 = 16 << 20;
         let path = job.cwd.join(job.inputs.first()?.name());
-        let stamp = Stamp::of(&path.metadata().ok()?);
+        let stamp = Stamp::at(&path)?;
         (file_type(&stamp) == FileType::RegularFile && stamp.size <= LARGEST).then_some(())?;
         let mut waits = std::iter::repeat_n(Duration::from_micros(500), 40);
         while !Moment::now().pins(&stamp) {
@@ -57,8 +57,7 @@ impl Cache {
     ) -> Result<Footprint, NotStored> {
         let refuse = |why: &str| Err(NotStored::Refused(why.to_owned()));
         let name = job.inputs[0].name();
-        let is_source =
-            |it: &Stamp| (it.device, it.inode) == (source.stamp.device, source.stamp.inode);
+        let is_source = |it: &Stamp| it.identity() == source.stamp.identity();
         let observed = finished.observed.as_mut().map_err(|why| why.clone())?;
         let opens_source =
             |(_, access): &(_, Access)| matches!(access, Access::Read(it) if is_source(it));

@@ -35,9 +35,7 @@ pub trait ToolRules: Send + Sync {
     fn admit_outputs(&self, job: &Job) -> Result<(), NotStored>;
 
     /// What was `observed` of `job`, in terms of what its tool is known to make of it.
-    fn interpret<'a>(&self, _: &Job, observed: &'a Observation) -> Cow<'a, Observation> {
-        Cow::Borrowed(observed)
-    }
+    fn interpret<'a>(&self, job: &Job, observed: &'a Observation) -> Cow<'a, Observation>;
 
     /// Refuses an answer that depends on more than can be observed. `read` yields the variables'
     /// values and the files that the tool read, and `printed` is the answer.

@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 
 use super::entry::{Annex, Entry};
 use super::facts::Facts;
-use super::files::{file_type, stat};
+use super::files::file_type;
 use super::gather::Accesses;
 use super::history::History;
 use super::key::{self, Key, input_digest};
@@ -199,7 +199,7 @@ impl Cache {
 /// Taken as soon as the tool has ended and again once its outputs are stored, they show whether
 /// another process has written there in between.
 fn output_stamps(job: &Job) -> Vec<Option<Stamp>> {
-    job.output_paths().map(|path| stat(&path)).collect()
+    job.output_paths().map(|path| Stamp::at(&path)).collect()
 }
 
 /// Checks that the tool wrote each output. An option can keep it from that, and a file from before

@@ -10,8 +10,8 @@ use bstr::{BString, ByteSlice};
 use foldhash::{HashMap, HashSet};
 use rustix::fs::FileType;
 
-use super::files::{Moment, file_type, stat};
-use crate::model::paths::{as_path, bytes_of, into_bytes};
+use super::files::{Moment, file_type};
+use crate::model::paths::{as_path, base_name, bytes_of, into_bytes};
 use crate::process::{Access, Stamp};
 
 const LIFETIME: Duration = Duration::from_millis(50);
@@ -44,15 +44,11 @@ pub(super) struct StatCache {
     restored: Mutex<Vec<PathBuf>>,
 }
 
-fn name_of(path: &[u8]) -> &[u8] {
-    &path[path.rfind_byte(b'/').map_or(0, |slash| slash + 1)..]
-}
-
 impl Answers {
     fn is_written(&self, path: &[u8], stamp: Option<Stamp>) -> bool {
         !self.written_names.is_empty()
-            && (self.written_names.contains(name_of(path))
-                || stamp.is_some_and(|it| self.written_inodes.contains(&(it.device, it.inode))))
+            && (self.written_names.contains(base_name(path))
+                || stamp.is_some_and(|it| self.written_inodes.contains(&it.identity())))
     }
 }
 
@@ -76,9 +72,9 @@ impl StatCache {
             }
         }
         let status = match asks_link.then(|| fs::symlink_metadata(as_path(path)).ok()) {
-            None => Status { stamp: stat(as_path(path)), is_link: None },
+            None => Status { stamp: Stamp::at(as_path(path)), is_link: None },
             Some(Some(link)) if link.is_symlink() => {
-                Status { stamp: stat(as_path(path)), is_link: Some(true) }
+                Status { stamp: Stamp::at(as_path(path)), is_link: Some(true) }
             }
             Some(found) => Status { stamp: found.as_ref().map(Stamp::of), is_link: Some(false) },
         };
@@ -142,8 +138,8 @@ impl StatCache {
         };
         let stamps: Vec<_> = paths.iter().filter_map(folder).chain(replaced.to_vec()).collect();
         let mut answers = self.answers.write().unwrap();
-        answers.written_names.extend(paths.iter().map(|path| name_of(bytes_of(path)).into()));
-        answers.written_inodes.extend(stamps.iter().map(|stamp| (stamp.device, stamp.inode)));
+        answers.written_names.extend(paths.iter().map(|path| base_name(bytes_of(path)).into()));
+        answers.written_inodes.extend(stamps.iter().map(|stamp| stamp.identity()));
     }
 
     /// Notes that `outputs` rest on these answers.
@@ -162,7 +158,7 @@ impl Drop for StatCache {
             // A build tool sees for itself that an input is gone.
             then.is_none_or(|it| file_type(&it) != FileType::Directory)
                 && !answers.is_written(path, then)
-                && stat(as_path(path)).is_some_and(|now| Some(now) != then)
+                && Stamp::at(as_path(path)).is_some_and(|now| Some(now) != then)
         };
         if !restored.is_empty()
             && self.began.0.elapsed() >= QUICKEST_JOB

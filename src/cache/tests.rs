@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::digest::Digest;
 use super::entry::Entry;
-use super::files::{Moment, SECOND, stat};
+use super::files::{Moment, SECOND};
 use super::record::Record;
 use super::store::{Kind, SHARDS, Store};
 use super::*;
@@ -149,7 +149,7 @@ fn the_second_of_two_writes_in_one_tick_is_seen() {
 /// Recent kernels give a file that was just looked at a finer time, which hides the race above.
 #[test]
 fn a_stamp_proves_nothing_until_its_tick_is_over() {
-    let at = |changed| Stamp { changed, ..stat(Path::new("/")).unwrap() };
+    let at = |changed| Stamp { changed, ..Stamp::at(Path::new("/")).unwrap() };
     let (fine, whole) = (100 * SECOND + 1234, 100 * SECOND);
     assert!(!Moment(fine).pins(&at(fine)));
     assert!(Moment(fine + 1).pins(&at(fine)));
@@ -304,7 +304,7 @@ fn a_written_file_is_looked_at_again_under_each_of_its_names() {
     let before = stamps();
     ["late/a.h", "late/new.h", "a.c"].iter().for_each(|name| bench.set(name, 22));
     stats.forget(&[top.join("late/a.h"), top.join("late/new.h")], &[before[0].unwrap()]);
-    let mut expected = names.map(|name| stat(&top.join(name)));
+    let mut expected = names.map(|name| Stamp::at(&top.join(name)));
     // Nothing said that this one was written.
     expected[6] = before[6];
     assert_eq!(stamps(), expected);

@@ -5,7 +5,7 @@ mod names;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +14,7 @@ use foldhash::HashMap;
 
 use crate::driver::HandOver;
 use crate::model::Environment;
-use crate::process::is_script;
+use crate::process::{Stamp, is_script};
 
 /// Caches that run the compiler named after them, or that stand in for it through a link.
 const LAUNCHERS: [&str; 4] = ["braid", "ccache", "sccache", "zccache"];
@@ -154,9 +154,8 @@ impl Compiler {
 
     /// Whether it is a link to Braid or to another cache.
     pub(crate) fn is_disguise(&self) -> bool {
-        let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
-        let braid = || std::env::current_exe().ok().and_then(|path| identity(&path));
-        is_launcher(self.real.as_os_str()) || identity(&self.real) == braid()
+        let braid = || std::env::current_exe().ok().and_then(|path| Stamp::identity_at(&path));
+        is_launcher(self.real.as_os_str()) || Stamp::identity_at(&self.real) == braid()
     }
 
     pub(crate) fn family(&self) -> Result<Family, HandOver> {

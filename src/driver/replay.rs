@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -19,7 +18,7 @@ use super::translate::{Plan, SharedDepfile, Step};
 use crate::cache::Draft;
 use crate::execute::{Build, Executor, JobResult, JobSpec, Position};
 use crate::model::job::{File, Job, Phase, Tool};
-use crate::model::outcome::{Outcome, Printed};
+use crate::model::outcome::{HANDED_OVER, Outcome, Printed, exit};
 use crate::model::paths::{as_path, bytes_of};
 
 /// How a step would have gone in a serial run.
@@ -68,10 +67,6 @@ pub(crate) struct Replay {
     pub status: Option<ExitStatus>,
 }
 
-pub(crate) fn exit(code: u8) -> ExitStatus {
-    ExitStatus::from_raw(i32::from(code) << 8)
-}
-
 /// What to say, and the status to end with as a shell would, when a compiler cannot be started.
 pub(crate) fn cannot_run(called: &std::ffi::OsStr, error: &io::Error) -> (String, u8) {
     let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
@@ -94,11 +89,8 @@ fn remove_result(step: &Step<Arc<Job>>) {
 fn install(step: &Step<Arc<Job>>, executor: &Executor) -> io::Result<()> {
     let Some(name) = &step.staged else { return Ok(()) };
     let from = executor.launcher.scratch.locate(&step.job, &step.job.outputs[0])?;
-    let to = step.job.cwd.join(name);
-    let mut draft = Draft::of(&to, 0o666)?;
-    io::copy(&mut std::fs::File::open(&from)?, draft.file())?;
-    draft.publish(&to)?;
-    executor.cache.iter().for_each(|cache| cache.forget_stamps());
+    Draft::publish_copy(std::fs::File::open(&from)?, &step.job.cwd.join(name), 0o666)?;
+    executor.forget_stamps();
     std::fs::remove_file(from)
 }
 
@@ -129,7 +121,7 @@ impl Replay {
                     None if step.job.action == Phase::Command => {
                         Some("a wrapper always runs".into())
                     }
-                    other => other.map(|reason| format!("handed over: {reason}")),
+                    other => other.map(|reason| format!("{HANDED_OVER}{reason}")),
                 },
                 ..JobSpec::new(step.job.clone(), Position { step: first.step + index, ..first })
             }));
@@ -326,7 +318,7 @@ impl Replay {
                 let spec = JobSpec::new(step.job.clone(), position);
                 self.steps.push((step, State::Waiting));
                 (self.has_whole, self.last_reached) = (true, None);
-                let reason = Some(format!("handed over: {reason}"));
+                let reason = Some(format!("{HANDED_OVER}{reason}"));
                 return Some(build.add_job(JobSpec { reason, ..spec }));
             }
             _ => self.status = Some(self.close(executor)),

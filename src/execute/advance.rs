@@ -3,8 +3,6 @@
 //! Each stage needs other resources, so the job goes back to the scheduler between two.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::sync::Arc;
 
 use super::opening::{self, Route};
@@ -12,7 +10,7 @@ use super::shortcut::{self, RewrittenJobs};
 use super::{Executor, JobResult, verify};
 use crate::cache::{Cache, Hit, Miss, NotStored};
 use crate::model::job::Job;
-use crate::model::outcome::{INERT_EDIT, Outcome};
+use crate::model::outcome::{INERT_EDIT, Outcome, exit};
 use crate::model::{Caching, Sharing};
 use crate::process::Start;
 use crate::remote::Inputs;
@@ -72,7 +70,7 @@ pub(super) fn advance(
         let footprint = (options.is_stand_in || is_verified).then(|| hit.footprint());
         let variables = if is_question { hit.variables() } else { Vec::new() };
         let (saved, code) = hit.time_and_code();
-        let status = Ok(ExitStatus::from_raw(i32::from(code) << 8));
+        let status = Ok(exit(code));
         let result = JobResult::new(outcome, cache.restore(job, hit, cx)?);
         let footprint = footprint.map_or(result.footprint, Ok);
         Ok::<_, Box<Miss>>(JobResult { status, footprint, variables, saved, ..result })

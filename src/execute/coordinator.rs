@@ -19,7 +19,7 @@ use super::tally::Tally;
 use super::{Build, Built, Console, Executor, JobResult, JobSpec, Mode, Position};
 use crate::cache::{Digest, Miss};
 use crate::model::job::Job;
-use crate::model::outcome::{BuildRecord, JobRecord, Outcome, Printed};
+use crate::model::outcome::{BuildRecord, JobRecord, Outcome, Printed, exit};
 use crate::settings::Rewriting;
 
 /// What a build is for: it adds the jobs, and hears of their results.
@@ -133,9 +133,9 @@ pub(crate) fn run<'a, F: Frontend>(
     for difference in differences {
         let stderr = format!("braid: verify: {difference}\n").into_bytes();
         let _ = frontend.console().print(&Printed { stdout: Vec::new(), stderr });
-        status = if status.success() { ExitStatus::from_raw(1 << 8) } else { status };
+        status = if status.success() { exit(1) } else { status };
     }
-    executor.cache.iter().for_each(|cache| cache.forget_stamps());
+    executor.forget_stamps();
     tally.conclude(executor, frontend.console());
     let jobs = build.into_records();
     let is_parallel = jobs.iter().filter(|job| job.outcome != Outcome::Cached).nth(1).is_some();

@@ -181,6 +181,11 @@ impl Executor {
         self.launcher.handle_signals(move || _ = remote.upgrade().inspect(|it| it.stop()));
     }
 
+    /// Makes later lookups look at every file again, because any may have been written.
+    pub fn forget_stamps(&self) {
+        self.cache.iter().for_each(Cache::forget_stamps);
+    }
+
     /// Counts a command that the real compiler gets outside any build.
     pub fn count_hand_over(&self, reason: &str) {
         let mut counts = cache::Counts::default();

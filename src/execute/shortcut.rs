@@ -6,7 +6,7 @@ use std::io;
 use super::JobResult;
 use crate::cache::{Draft, Footprint, NotStored};
 use crate::model::job::{File, Job};
-use crate::model::outcome::{Cost, Outcome};
+use crate::model::outcome::Outcome;
 use crate::process::Launcher;
 
 /// A way to a job's result. The stand-ins write only temporaries.
@@ -70,9 +70,7 @@ pub(super) fn commit(
     for earlier in results.into_iter().rev() {
         last.printed.stdout.splice(..0, earlier.printed.stdout);
         last.printed.stderr.splice(..0, earlier.printed.stderr);
-        let (time, memory) =
-            (last.cost.time + earlier.cost.time, last.cost.memory.max(earlier.cost.memory));
-        last.cost = Cost { time, memory };
+        last.cost = earlier.cost.then(last.cost);
         parts.insert(0, earlier.footprint);
     }
     Ok((last, parts))
@@ -96,11 +94,7 @@ fn install_one(job: &Job, index: usize, temporary: &File, cx: &Launcher) -> io::
     let (from, to) =
         (cx.scratch.locate(job, temporary)?, cx.scratch.locate(job, &job.outputs[index])?);
     match fs::File::open(from) {
-        Ok(mut made) if index == 0 => {
-            let mut draft = Draft::of(&to, 0o666)?;
-            io::copy(&mut made, draft.file())?;
-            draft.publish(&to)
-        }
+        Ok(made) if index == 0 => Draft::publish_copy(made, &to, 0o666),
         Ok(mut made) => io::copy(&mut made, &mut fs::File::create(to)?).map(drop),
         Err(error) if index > 0 && error.kind() == io::ErrorKind::NotFound => {
             if to.exists() {

@@ -8,10 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Console, Executor, JobResult, JobSpec};
 use crate::cache::{Counts, Fate, Miss, NotStored};
 use crate::model::Caching;
-use crate::model::outcome::{Outcome, Printed};
-
-/// How the reason of a job starts if it is a whole command that the real compiler gets.
-const HANDED_OVER: &str = "handed over: ";
+use crate::model::outcome::{HANDED_OVER, Outcome, Printed};
 
 /// What a job is a step of, within its command.
 #[derive(PartialEq, Eq, Hash)]

@@ -5,10 +5,11 @@ use std::process::ExitStatus;
 
 use braid_graph::NodeId;
 
-use crate::driver::replay::{Replay, exit};
+use crate::driver::replay::Replay;
 use crate::driver::translate::Plan;
 use crate::execute::{self, Build, Built, Console, Executor, Frontend, JobResult};
 use crate::execute::{Mode, Position, TaskKind};
+use crate::model::outcome::exit;
 
 /// How many commands may be planned and not ended, since each holds its jobs' words until then.
 const WINDOW: usize = 8192;

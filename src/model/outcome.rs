@@ -1,6 +1,8 @@
 //! What became of a build's jobs: the plain data behind reports, graphs, traces and `explain`.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,14 @@ use crate::model::job::{File, Job, Phase, Triple};
 
 /// How the reason of a hit starts if its result has outlived an edit.
 pub(crate) const INERT_EDIT: &str = "inert edit: ";
+
+/// How the reason of a job starts if it is a whole command that the real compiler gets.
+pub(crate) const HANDED_OVER: &str = "handed over: ";
+
+/// The status of a process that has exited with `code`.
+pub(crate) fn exit(code: u8) -> ExitStatus {
+    ExitStatus::from_raw(i32::from(code) << 8)
+}
 
 /// How a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,6 +43,13 @@ pub struct Cost {
     pub time: Duration,
     /// Peak resident memory in bytes.
     pub memory: u64,
+}
+
+impl Cost {
+    /// Of this run and the `next`, one after the other.
+    pub(crate) fn then(self, next: Self) -> Self {
+        Self { time: self.time + next.time, memory: self.memory.max(next.memory) }
+    }
 }
 
 /// What a job wrote to its two streams.

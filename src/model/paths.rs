@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use normalize_path::NormalizePath;
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -18,6 +18,21 @@ pub fn bytes_of(path: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
 
 pub fn into_bytes(path: PathBuf) -> BString {
     path.into_os_string().into_vec().into()
+}
+
+/// The folder of `path`, which is empty or ends in a slash, and what follows that.
+pub fn split_folder(path: &[u8]) -> (&[u8], &[u8]) {
+    path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1))
+}
+
+/// What follows the last slash.
+pub fn base_name(path: &[u8]) -> &[u8] {
+    split_folder(path).1
+}
+
+/// Whether no tool escapes, quotes or splits `path`.
+pub fn is_never_quoted(path: &[u8]) -> bool {
+    path.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte))
 }
 
 /// A path or word for a message: without a leading `./`.

@@ -37,6 +37,11 @@ pub(crate) use sys::{
     close_absent_streams_on_exec, heeds_broken_pipe, inherit_broken_pipe, load_average, pad_heap,
 };
 
+/// The path by which Braid's children reach a file that it has open.
+pub(crate) fn descriptor_path(file: &impl std::os::fd::AsRawFd) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
+}
+
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

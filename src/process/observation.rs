@@ -30,6 +30,16 @@ impl Stamp {
         path.metadata().ok().as_ref().map(Self::of)
     }
 
+    /// The device and the inode, which all paths to one file share.
+    pub(crate) fn identity(&self) -> (u64, u64) {
+        (self.device, self.inode)
+    }
+
+    /// The same of what `path` leads to.
+    pub(crate) fn identity_at(path: &Path) -> Option<(u64, u64)> {
+        Self::at(path).map(|stamp| stamp.identity())
+    }
+
     /// The stamp in a file's metadata.
     pub fn of(metadata: &Metadata) -> Self {
         let nanoseconds =

@@ -7,13 +7,13 @@ mod format;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use self::format::{Head, Kind, Region, Status, TABLE_SIZE, entry_size};
 pub(crate) use self::format::{INNER_MARKER, OUTER_MARKER};
+use super::descriptor_path;
 use super::preloaded::{library_path, shared_file};
 use crate::model::Change;
 use crate::model::paths::{as_path, bytes_of};
@@ -150,7 +150,7 @@ impl<'a> ProcessImage<'a> {
         let (mut file, patches) = shared_file("braid-patches")?;
         file.write_all(&encoded)?;
         // The descriptor, and not the name, is what has been checked.
-        let image = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
+        let image = descriptor_path(self.file);
         let paths = [image.as_bytes(), patches.as_bytes(), bytes_of(output)];
         let loader = self.regions.iter().find(|(_, path)| path.ends_with("ld-linux-x86-64.so.2"));
         let ((_, loader), library) =

@@ -67,8 +67,6 @@ impl Finished {
             let clock_again = all.clock_again || more.clock_again || all.clock && more.clock;
             Ok(Observation { clock: all.clock || more.clock, clock_again, ..all })
         });
-        let (time, memory) =
-            (self.cost.time + next.cost.time, self.cost.memory.max(next.cost.memory));
-        Self { status: next.status, cost: Cost { time, memory }, observed, ..self }
+        Self { status: next.status, cost: self.cost.then(next.cost), observed, ..self }
     }
 }

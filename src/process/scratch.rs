@@ -5,22 +5,25 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
 
 use crate::model::job::{File, Job, Word};
+use crate::model::paths::{bytes_of, is_never_quoted};
 
 /// A folder that is made on first use, so that a cache hit never pays for it, and removed on drop.
 pub struct Scratch {
     parent: PathBuf,
     made: OnceLock<Result<TempDir, io::ErrorKind>>,
     announce: Option<Box<dyn Fn() + Send + Sync>>,
+    serial: AtomicUsize,
 }
 
 impl Scratch {
     /// A folder in `parent`, or in `/tmp` if that will not do.
     pub fn new(parent: PathBuf) -> Self {
-        Self { parent, made: OnceLock::new(), announce: None }
+        Self { parent, made: OnceLock::new(), announce: None, serial: AtomicUsize::new(0) }
     }
 
     /// Calls `announce` before the folder is made.
@@ -43,6 +46,11 @@ impl Scratch {
     /// The folder's path, if anything has needed it yet.
     pub fn existing(&self) -> Option<&Path> {
         self.made.get()?.as_ref().ok().map(TempDir::path)
+    }
+
+    /// A number that is given only once, for the name of a temporary that no plan has.
+    pub(crate) fn next_serial(&self) -> usize {
+        self.serial.fetch_add(1, Ordering::Relaxed)
     }
 
     /// The absolute path of one of `job`'s files.
@@ -90,8 +98,7 @@ impl Scratch {
 /// Makes a folder whose path no tool escapes or splits, so that it can be found in what they print.
 fn make_in(parent: &Path) -> io::Result<TempDir> {
     let parent = std::path::absolute(parent)?;
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte);
-    if !parent.as_os_str().as_encoded_bytes().iter().all(is_plain) {
+    if !is_never_quoted(bytes_of(&parent)) {
         return Err(io::ErrorKind::InvalidFilename.into());
     }
     let mut builder = tempfile::Builder::new();

@@ -8,13 +8,14 @@ use std::process::{Command, ExitCode, ExitStatus};
 use super::console::Terminal;
 use super::progress::Progress;
 use crate::driver::HandOver;
-use crate::driver::replay::{cannot_run, exit};
+use crate::driver::replay::cannot_run;
 use crate::driver::translate::Plan;
 use crate::driver::wrappers::as_typed;
 use crate::engine::Engine;
 use crate::execute::{Built, Mode};
 use crate::model::Inherited;
 use crate::model::job::Job;
+use crate::model::outcome::exit;
 use crate::process;
 use crate::settings::Settings;
 

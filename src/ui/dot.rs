@@ -49,9 +49,7 @@ pub fn jobs(build: &BuildRecord, out: impl Write) -> io::Result<()> {
             }];
             let time = words::duration(jobs.map(|job| job.time).sum());
             lines.extend((!planned).then(|| format!("{}, {time}", words::tally(outcomes.clone()))));
-            let mut by_weight =
-                [Outcome::Failed, Outcome::Ran, Outcome::Remote, Outcome::Cached].into_iter();
-            let outcome = by_weight.find(|kind| outcomes.clone().any(|outcome| outcome == *kind));
+            let outcome = words::overall(outcomes);
             let fill = (!planned).then(|| colour(outcome.unwrap_or(Outcome::Skipped)));
             let cluster = cluster(NodeId::new(first)).filter(|_| has_archs);
             Look { lines, cluster, shape: shape(phase), fill }

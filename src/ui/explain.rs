@@ -138,9 +138,7 @@ impl<'a> Explanation<'a> {
         let probes = self.entries.iter().filter(|entry| entry.is_probe());
         if let number @ 1.. = probes.clone().count() {
             let outcome = |entry: &Entry| {
-                let has = |kind: &Outcome| entry.jobs.iter().any(|job| job.outcome == *kind);
-                let kinds = [Outcome::Failed, Outcome::Ran, Outcome::Remote, Outcome::Cached];
-                kinds.into_iter().find(has).unwrap_or(Outcome::Ran)
+                words::overall(entry.jobs.iter().map(|job| job.outcome)).unwrap_or(Outcome::Ran)
             };
             let time = duration(probes.clone().map(|entry| entry.time).sum());
             let (size, tally) = (count(number, "probe"), words::tally(probes.map(outcome)));

@@ -40,6 +40,12 @@ pub(super) fn outcome(outcome: Outcome) -> &'static str {
     }
 }
 
+/// The outcome by which several jobs are shown as one, unless all were skipped.
+pub(super) fn overall(outcomes: impl Iterator<Item = Outcome> + Clone) -> Option<Outcome> {
+    let kinds = [Outcome::Failed, Outcome::Ran, Outcome::Remote, Outcome::Cached];
+    kinds.into_iter().find(|kind| outcomes.clone().any(|outcome| outcome == *kind))
+}
+
 /// Such as "3 ran, 30 cached".
 pub(super) fn tally(outcomes: impl Iterator<Item = Outcome> + Clone) -> String {
     use Outcome::{Cached, Failed, Ran, Remote, Skipped};

@@ -214,10 +214,11 @@ impl Cache {
             }
         }
         // A tool may take two files for one if they are equal, so none may have been or become so.
-        let inode = |stamp: &crate::process::Stamp| (stamp.device, stamp.inode);
         let others = facts.hashed().map(|(file, digest)| (file.stamp, digest, digest));
         let has_copy = others.chain(digests.iter().copied()).any(|(stamp, then, now)| {
-            digests.iter().any(|it| inode(&it.0) != inode(&stamp) && (it.1 == then || it.2 == now))
+            digests
+                .iter()
+                .any(|it| it.0.identity() != stamp.identity() && (it.1 == then || it.2 == now))
         });
         if job.cache.merges_copies && !reworded.is_empty() {
             date_copies(&mut facts.files, &job.cwd);

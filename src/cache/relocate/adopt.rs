@@ -15,7 +15,7 @@ use crate::cache::key;
 use crate::cache::outputs::{Body, Effect, Location, Output};
 use crate::model::Environment;
 use crate::model::job::Job;
-use crate::model::paths::{Relocation, as_path, bytes_of};
+use crate::model::paths::{Relocation, as_path, bytes_of, split_folder};
 use crate::process::Launcher;
 
 pub(super) const BOUND: &str = "its result depends on where the checkout is";
@@ -97,7 +97,7 @@ fn move_paths(facts: &mut Facts, relocation: &Relocation, spelt: bool) -> Option
     for group in facts.absent.extract_if(.., |group| starts_like_root(group)) {
         for old in group.paths() {
             let path = moved(&old).filter(|path| spelt || *path == old)?;
-            let (folder, name) = path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1));
+            let (folder, name) = split_folder(&path);
             groups.entry(folder.into()).or_default().extend(name.iter().chain(b"\0"));
         }
     }

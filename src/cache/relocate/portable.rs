@@ -9,7 +9,7 @@ use crate::cache::check::check;
 use crate::cache::digest::Digest;
 use crate::cache::entry::Entry;
 use crate::cache::facts::{Contents, Facts};
-use crate::cache::files::{LARGE, stat};
+use crate::cache::files::LARGE;
 use crate::cache::outputs::{Body, Effect, INLINE, Location, Output};
 use crate::cache::record::Record;
 use crate::cache::stat_cache::StatCache;
@@ -157,7 +157,7 @@ impl Cache {
             files.filter(|file| file.stamp.size >= LARGE && file.contents != Contents::Unread);
         let paths: HashSet<_> = large.map(|file| (as_path(&file.path), file.stamp.size)).collect();
         braid_graph::map(paths, threads, |(path, size)| {
-            let stamp = stat(path).filter(|stamp| path.is_absolute() && stamp.size == size)?;
+            let stamp = Stamp::at(path).filter(|stamp| path.is_absolute() && stamp.size == size)?;
             self.files.digest(path, &stamp, true)
         });
     }

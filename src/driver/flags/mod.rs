@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use crate::model::job::{File, Job, Tool, Word};
-use crate::model::paths::bytes_of;
+use crate::model::paths::{base_name, bytes_of};
 
 /// What is known of a flag. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -262,9 +262,14 @@ impl<'a> Flags<'a> {
         Some(self.as_typed(self.iter().find(|flag| flag.trust < trust)?))
     }
 
+    /// Whether messages are wrapped at some width.
+    pub fn wraps_messages(&self) -> bool {
+        self.value("-fmessage-length=").is_some_and(|width| width != b"0")
+    }
+
     /// clang's major version.
     pub fn clang_release(&self) -> Option<u32> {
-        let folder = self.value("-resource-dir")?.rsplit_str("/").next()?;
+        let folder = base_name(self.value("-resource-dir")?);
         folder.split_str(".").next()?.to_str().ok()?.parse().ok()
     }
 }

@@ -16,7 +16,7 @@ use crate::driver::parse::{Args, Opt};
 use crate::driver::pipeline::{Kind, SourceKind};
 use crate::driver::probe::{Listing, Prober};
 use crate::model::job::{File, Job, Phase, Tool, Word};
-use crate::model::paths::{as_path, bytes_of};
+use crate::model::paths::{as_path, base_name, bytes_of, is_never_quoted};
 use crate::settings::Rewriting;
 
 /// The source, the object, the depfile and its target, as far as a command gives them.
@@ -32,10 +32,9 @@ struct Shape {
 
 /// Whether no compiler quotes `name`, or takes it for anything but a file's.
 fn is_plain(name: &[u8]) -> bool {
-    let base = name.rsplit_str("/").next().unwrap_or_default();
-    name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte))
+    is_never_quoted(name)
         && !name.starts_with(b"-")
-        && base.first().is_some_and(|first| *first != b'.')
+        && base_name(name).first().is_some_and(|first| *first != b'.')
 }
 
 impl Shape {
@@ -107,7 +106,7 @@ impl Shape {
 
 /// The flags that clang's driver makes of a command's names.
 fn derived([source, object, depfile, target]: &Names) -> Option<[(&'static str, BString); 4]> {
-    let base = source.as_ref()?.rsplit_str("/").next()?;
+    let base = base_name(source.as_ref()?);
     let renamed = |name: &[u8], ending: &str| {
         Some(BString::from([name.rsplit_once_str(".")?.0, ending.as_bytes()].concat()))
     };

@@ -20,7 +20,7 @@ pub(super) fn probe_in_pieces(prober: Prober, found: &Found, args: &Args) -> Opt
     let sources = &args.words()[sources];
     let pieces = braid_graph::map(sources.chunks(PIECE), prober.0.launcher.slots()(), |piece| {
         let listing = prober.probe(&found.driver(&[before, piece, after].concat()))?;
-        let compiles = listing.lines.iter().take_while(|it| it.words.contains(&"-cc1".into()));
+        let compiles = listing.lines.iter().take_while(|it| it.has("-cc1"));
         let plain = compiles.count() == piece.len() && listing.lines.len() <= piece.len() + 1;
         (plain && listing.accepted && listing.opening.is_empty()).then_some((piece.len(), listing))
     });
@@ -35,6 +35,7 @@ pub(super) fn probe_in_pieces(prober: Prober, found: &Found, args: &Args) -> Opt
     let link = whole.lines.drain(PIECE..).next();
     whole.lines.extend(pieces.flat_map(|(count, piece)| piece.lines.into_iter().take(count)));
     if let Some(mut link) = link {
+        let object = |compile: &Line| compile.value("-o").map(OsString::from);
         let objects: Vec<_> = whole.lines.iter().map(object).collect::<Option<_>>()?;
         let at = link.words.windows(PIECE).position(|words| words == &objects[..PIECE])?;
         link.words.splice(at..at + PIECE, objects);
@@ -58,13 +59,4 @@ fn row_of_sources(args: &Args) -> Option<Range<usize>> {
 /// The words that name no temporary, and so are the same in each probe.
 fn lasting_words(line: &Line) -> impl Iterator<Item = &OsString> {
     line.words.iter().filter(|word| !word.as_encoded_bytes().starts_with(SCRATCH.as_bytes()))
-}
-
-fn object(compile: &Line) -> Option<OsString> {
-    compile
-        .words
-        .iter()
-        .rposition(|word| word == "-o")
-        .and_then(|at| compile.words.get(at + 1))
-        .cloned()
 }

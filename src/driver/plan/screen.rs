@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use crate::driver::HandOver;
 use crate::driver::parse::{Args, Opt};
 use crate::model::Invocation;
+use crate::model::paths::base_name;
 
 /// The variables that a driver may read and find set: all that they do shows in its plan and its
 /// messages, or is done to each tool alike. A `*` stands for the rest of a name.
@@ -66,7 +67,7 @@ fn variable(name: &[u8], value: &[u8]) -> Result<(), HandOver> {
         return Err(HandOver::DriverDoesWork);
     }
     let is_passive = |path: &[u8]| {
-        let file = path.rsplit_str("/").next().unwrap_or(path);
+        let file = base_name(path);
         let stem = file.split(|byte| b".-_".contains(byte)).next().unwrap_or(file);
         path.is_empty() || PASSIVE_LIBRARIES.iter().any(|known| known.as_bytes() == stem)
     };

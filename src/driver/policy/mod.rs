@@ -301,7 +301,7 @@ impl ToolRules for CompilerRules {
 
     fn moved_messages(&self, job: &Job, relocation: &Relocation, text: &[u8]) -> Option<BString> {
         // Where lines are wrapped, the length of a name decides where.
-        let wraps = Flags::of(job).value("-fmessage-length=").is_some_and(|width| width != b"0");
+        let wraps = Flags::of(job).wraps_messages();
         let is_literal = text.is_empty() || checkouts::are_never_escaped(relocation);
         diagnostics::relocate(text, relocation)
             .filter(|moved| is_literal && (!wraps || moved == text))

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 
@@ -31,7 +30,6 @@ pub(super) fn job(flags: &Flags, cx: &Launcher) -> Result<Option<Job>, NotStored
         ["-Eonly", "-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm", "-fsyntax-only", "-E"];
     // These would hide line markers, text or the warning about the clock.
     const HIDING: [&str; 5] = ["-o", "-P", "-dM", "-w", "-fdirectives-only"];
-    static SERIAL: AtomicUsize = AtomicUsize::new(0);
     let (job, is_gcc) = (flags.job, flags.job.tool == Tool::Gcc);
     if matches!(job.tool, Tool::ClangAs | Tool::Assembler) || flags.has("-fpreprocessed") {
         return Ok(None);
@@ -46,7 +44,7 @@ pub(super) fn job(flags: &Flags, cx: &Launcher) -> Result<Option<Job>, NotStored
     let added =
         [("-E", true), ("-dD", true), ("-Wdate-time", !has_date), ("-fpch-preprocess", is_gcc)];
     let added = added.into_iter().filter(|it| it.1).map(|it| Word::Text(it.0.into()));
-    let temp = |_| File::Temp(format!("preview-{}", SERIAL.fetch_add(1, Ordering::Relaxed)).into());
+    let temp = |_| File::Temp(format!("preview-{}", cx.scratch.next_serial()).into());
     let (args, outputs) =
         (kept.cloned().chain(added).collect(), job.outputs.iter().map(temp).collect());
     Ok(Some(Job { args, outputs, ..job.clone() }))

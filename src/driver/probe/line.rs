@@ -82,6 +82,11 @@ impl Line {
         self.words.iter().any(|word| word == flag)
     }
 
+    /// Whether `flag` is the first word after the program.
+    pub(crate) fn starts_with(&self, flag: &str) -> bool {
+        self.words.get(1).is_some_and(|word| word == flag)
+    }
+
     /// The word after the last use of `option`.
     pub(crate) fn value(&self, option: &str) -> Option<&OsStr> {
         position_after(&self.words, &[option]).map(|at| &*self.words[at])
@@ -93,8 +98,8 @@ impl Line {
         let name = program.file_name()?.as_bytes();
         let parts: Vec<_> = name_parts(program).filter(|part| !part.is_empty()).collect();
         Some(match &parts[..] {
-            _ if self.words.get(1).is_some_and(|word| word == "-cc1") => Tool::Clang,
-            _ if self.words.get(1).is_some_and(|word| word == "-cc1as") => Tool::ClangAs,
+            _ if self.starts_with("-cc1") => Tool::Clang,
+            _ if self.starts_with("-cc1as") => Tool::ClangAs,
             _ if name.starts_with(b"cc1") => Tool::Gcc,
             _ if name == b"as" || name.ends_with(b"-as") => Tool::Assembler,
             ["ptxas"] => Tool::Ptxas,

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use bstr::ByteSlice;
 use foldhash::HashSet;
 
 use crate::cache::Digest;
 use crate::driver::bitstream::{Item, block, items};
+use crate::model::paths::base_name;
 
 const MODULE_BLOCK: u64 = 8;
 const STRING_TABLE_BLOCK: u64 = 23;
@@ -79,7 +79,7 @@ impl<'a> Module<'a> {
                     [VALUE_TABLE_OFFSET, ..] => {}
                     [SOURCE_NAME, path @ ..] => {
                         let path: Vec<_> = path.iter().map(|byte| *byte as u8).collect();
-                        add(u8::MAX, path.rsplit_str("/").next().unwrap_or_default());
+                        add(u8::MAX, base_name(&path));
                     }
                     _ => {
                         add(

@@ -22,7 +22,7 @@ use crate::process::{Launcher, Stamp};
 fn words_in(path: &std::path::Path) -> Option<Arc<HashSet<BString>>> {
     static KNOWN: LazyLock<Mutex<HashMap<Stamp, Arc<HashSet<BString>>>>> =
         LazyLock::new(Mutex::default);
-    let stamp = Stamp::of(&path.metadata().ok()?);
+    let stamp = Stamp::at(path)?;
     let known = KNOWN.lock().unwrap().get(&stamp).cloned();
     known.or_else(|| {
         let text = std::fs::read(path).ok()?;

@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 
@@ -35,8 +34,7 @@ impl CompilerOpenings {
 
 /// A new temporary, and its path.
 pub(super) fn temporary(ending: &str, cx: &Launcher) -> Result<(File, PathBuf), String> {
-    static SERIAL: AtomicUsize = AtomicUsize::new(0);
-    let name = format!("opening-{}.{ending}", SERIAL.fetch_add(1, Ordering::Relaxed));
+    let name = format!("opening-{}.{ending}", cx.scratch.next_serial());
     let path = cx.scratch.dir().map_err(|error| error.to_string())?.join(&name);
     Ok((File::Temp(name.into()), path))
 }

@@ -77,17 +77,14 @@ pub(super) fn steps(
             translator.steps[index].twins = twins.clone();
             twins.push(index);
         }
-        if let Some(extract) = lines.next_if(|line| has(line, "--extract-dwo")) {
-            let strip = lines.next_if(|line| has(line, "--strip-dwo")).ok_or(PlanMismatch)?;
+        if let Some(extract) = lines.next_if(|line| line.starts_with("--extract-dwo")) {
+            let strip =
+                lines.next_if(|line| line.starts_with("--strip-dwo")).ok_or(PlanMismatch)?;
             translator.split_dwarf(extract, strip)?;
         }
         translator.results.push((translator.steps.len() - 1, spelled));
     }
     if lines.next().is_some() { Err(PlanMismatch) } else { Ok(translator.steps) }
-}
-
-fn has(line: &Line, flag: &str) -> bool {
-    line.words.get(1).is_some_and(|word| word == flag)
 }
 
 /// `word` with `path` for the part of it that is one.

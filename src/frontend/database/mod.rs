@@ -48,7 +48,7 @@ impl Batch {
                 if known.insert(folder.to_owned()) && !folder.is_dir() {
                     // If this fails, the compiler will say what it cannot write.
                     let _ = std::fs::create_dir_all(folder);
-                    driver.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+                    driver.executor.forget_stamps();
                 }
             }
             let plans = plan_as_cmake(driver, &placed.entry, place);

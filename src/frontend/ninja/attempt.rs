@@ -21,7 +21,7 @@ use crate::execute::{Build, JobResult, JobSpec, Position};
 use crate::model::Command;
 use crate::model::Inherited;
 use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
-use crate::model::outcome::Printed;
+use crate::model::outcome::{HANDED_OVER, Printed};
 use crate::model::paths::{as_path, bytes_of};
 
 /// The status of a command, and of ninja, after Ctrl-C.
@@ -185,7 +185,7 @@ impl Attempt {
                 Action::Remove(_) | Action::Link(_) => match step.change_files() {
                     Ok(false) => continue,
                     Ok(true) => {
-                        build.executor.cache.iter().for_each(|cache| cache.forget_stamps());
+                        build.executor.forget_stamps();
                         self.has_changed_files = true;
                         continue;
                     }
@@ -211,11 +211,11 @@ impl Attempt {
     pub fn planned(&mut self, plans: Vec<translate::Plan>, build: &mut Build) {
         // Several plans are Braid's own reading of `-arch`, which the compiler would refuse.
         let Ok([mut plan]) = <[_; 1]>::try_from(plans) else {
-            return self.fall_back("handed over: several architectures".into(), build);
+            return self.fall_back(format!("{HANDED_OVER}several architectures"), build);
         };
         self.has_wrapper |= plan.wrapper().is_some() || plan.handed_over == Some(HandOver::Wrapper);
         if let Some(reason) = plan.handed_over {
-            return self.fall_back(format!("handed over: {reason}"), build);
+            return self.fall_back(format!("{HANDED_OVER}{reason}"), build);
         }
         let (replay, jobs) = Replay::start(plan, self.next, &self.after, build);
         (self.next, self.replay) = (replay.next_position(), Some(Box::new(replay)));

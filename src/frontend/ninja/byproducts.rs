@@ -8,7 +8,6 @@ use foldhash::{HashMap, HashSet};
 use super::disk::{self, Mtime};
 use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
-use super::variables::Name;
 
 /// When a build's commands ran, by the file system's clock.
 #[derive(Default)]
@@ -53,14 +52,7 @@ fn follows(plan: &Plan, later: EdgeId, earlier: EdgeId) -> bool {
 /// The files that an edge's command has just read, as far as it and the manifest say.
 fn read_by(plan: &mut Plan, edge: EdgeId) -> Vec<FileId> {
     let project = &mut plan.state.project;
-    let mut files = match project.manifest.expand(edge, Name::DEPFILE) {
-        _ if project.manifest.is_set(edge, Name::DEPS) => {
-            let record = project.deps.get(project.manifest.outputs(edge)[0]);
-            record.map(|record| project.deps.list(&record.inputs).to_vec())
-        }
-        path => path.and_then(|path| project.read_depfile(edge, &path).ok()?.ok()),
-    }
-    .unwrap_or_default();
+    let mut files = project.last_discovered(edge, project.manifest.outputs(edge)[0]);
     files.extend(project.manifest.lists(edge, List::Inputs, List::ImplicitInputs));
     files
 }

@@ -10,10 +10,7 @@ use super::manifest::{EdgeId, FileId, List};
 use super::plan::Plan;
 use super::slot::{Slot, Slots, Stage};
 use crate::driver::text::escapes::without_escapes;
-
-fn last_part(path: &[u8]) -> &[u8] {
-    path.rsplit_str("/").next().unwrap_or(path)
-}
+use crate::model::paths::base_name;
 
 /// The outputs of `edges` whose names are in `messages`.
 fn mentioned(plan: &Plan, edges: impl Iterator<Item = EdgeId>, messages: &[u8]) -> Vec<FileId> {
@@ -23,7 +20,7 @@ fn mentioned(plan: &Plan, edges: impl Iterator<Item = EdgeId>, messages: &[u8]) 
     let manifest = plan.manifest();
     let outputs = edges.flat_map(|edge| manifest.outputs(edge)).copied();
     let mut found: Vec<_> =
-        outputs.filter(|&it| names.contains(last_part(manifest.path(it)))).collect();
+        outputs.filter(|&it| names.contains(base_name(manifest.path(it)))).collect();
     found.sort_unstable();
     found
 }
@@ -60,7 +57,7 @@ fn lacked(
     let others = slots.keys().filter(is_due).chain(ended).copied();
     let mut files = mentioned(plan, others, messages);
     // A message names the command's own inputs, whose names other folders may have too.
-    let name = |file: &FileId| last_part(plan.manifest().path(*file));
+    let name = |file: &FileId| base_name(plan.manifest().path(*file));
     let own: HashSet<_> = plan.manifest().list(edge, List::Inputs).iter().map(name).collect();
     files.retain(|file| !own.contains(name(file)));
     files.retain(|file| {
@@ -119,7 +116,7 @@ pub(super) fn warnings(
 fn warning(plan: &Plan, edge: EdgeId, file: FileId) -> Option<String> {
     let (manifest, deps) = (plan.manifest(), &plan.state.project.deps);
     let (name, path) = (manifest.name(edge), manifest.path(file));
-    let is_it = |input: &FileId| last_part(manifest.path(*input)) == last_part(path);
+    let is_it = |input: &FileId| base_name(manifest.path(*input)) == base_name(path);
     let record = deps.get(manifest.outputs(edge)[0]);
     record.is_none_or(|record| deps.list(&record.inputs).iter().any(is_it)).then(|| {
         format!(

@@ -170,7 +170,7 @@ impl Project {
     }
 
     /// The inputs in the depfile of an edge that has no `deps`, or why it says nothing of them.
-    pub fn read_depfile(
+    pub(super) fn read_depfile(
         &mut self,
         edge: EdgeId,
         path: &[u8],
@@ -199,6 +199,18 @@ impl Project {
             )));
         }
         Ok(Ok(self.discovered(&depfile)))
+    }
+
+    /// What the last run of `edge`, which makes `output`, is known to have read.
+    pub fn last_discovered(&mut self, edge: EdgeId, output: FileId) -> Vec<FileId> {
+        if self.manifest.is_set(edge, Name::DEPS) {
+            let record = self.deps.get(output);
+            return record
+                .map(|record| self.deps.list(&record.inputs).to_vec())
+                .unwrap_or_default();
+        }
+        let depfile = self.manifest.expand(edge, Name::DEPFILE);
+        depfile.and_then(|path| self.read_depfile(edge, &path).ok()?.ok()).unwrap_or_default()
     }
 
     /// How many milliseconds an edge took when it last ran.

@@ -138,8 +138,7 @@ impl<'a> Reader<'a> {
                 return self.read_path(record);
             }
             Call::Arrive => {
-                let same =
-                    |r: &Record| (r.stamp.device, r.stamp.inode) == (stamp.device, stamp.inode);
+                let same = |r: &Record| r.stamp.identity() == stamp.identity();
                 if let Some(index) = self.awaited.iter().position(same) {
                     self.awaited.swap_remove(index);
                 }

@@ -3,11 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process;
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
@@ -21,6 +19,7 @@ use super::log::Log;
 use super::reaper::Reaper;
 use super::wire::{LOG_SIZE, LOG_VARIABLE, SERVE_VARIABLE};
 use crate::model::{Change, Environment};
+use crate::process::descriptor_path;
 use crate::process::protocol::LOADER;
 
 pub const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
@@ -35,7 +34,7 @@ pub fn shared_file(name: &str) -> io::Result<(File, String)> {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     let file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?);
-    let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
+    let path = descriptor_path(&file);
     Ok((file, path))
 }
 

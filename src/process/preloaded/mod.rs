@@ -46,7 +46,7 @@ pub(super) struct Preloaded {
 type Identity = (PathBuf, Stamp);
 
 fn identity(program: &Path) -> Option<Identity> {
-    Some((program.canonicalize().ok()?, Stamp::of(&program.metadata().ok()?)))
+    Some((program.canonicalize().ok()?, Stamp::at(program)?))
 }
 
 impl Preloaded {

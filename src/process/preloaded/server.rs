@@ -4,7 +4,6 @@ use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -24,8 +23,8 @@ use crate::model::outcome::Cost;
 use crate::model::{Change, Environment, Streams};
 use crate::process::capture::Capture;
 use crate::process::children::Children;
-use crate::process::launch;
 use crate::process::{Access, Finished, Observation, Request, Unobserved};
+use crate::process::{Stamp, launch};
 
 #[derive(Debug)]
 pub(super) struct Server {
@@ -64,12 +63,11 @@ impl StartUp {
 
     /// Whether a process started for `request` would have started in the same way.
     pub fn suits(&self, request: &Request, env: &Environment) -> bool {
-        let identity = |folder: &Path| folder.metadata().map(|it| (it.dev(), it.ino())).ok();
         let differs = |(name, value): &Change| {
             let by_loader = name.as_bytes().starts_with(b"LD_") || name == "GLIBC_TUNABLES";
             (by_loader || self.seen.variables.contains(name)) && value.as_deref() != env.get(name)
         };
-        (!self.is_relative || identity(request.cwd) == identity(Path::new(".")))
+        (!self.is_relative || Stamp::identity_at(request.cwd) == Stamp::identity_at(Path::new(".")))
             && !request.changes([]).iter().any(differs)
     }
 }

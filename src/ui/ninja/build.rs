@@ -2,7 +2,6 @@
 //! dumps.
 
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Instant;
 
@@ -12,7 +11,7 @@ use crate::driver::Driver;
 use crate::frontend::ninja::{Builder, Completion, Error, Plan, Result, dry_run, is_trial, run};
 use crate::model::outcome::BuildRecord;
 use crate::model::{Invocation, Streams};
-use crate::process;
+use crate::process::{self, Stamp};
 use crate::settings::Settings;
 use crate::ui::app::{choose_server, settings};
 use crate::ui::dumps::Dumps;
@@ -23,8 +22,9 @@ pub(super) const MOST_JOBS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// What a command finds around it under ninja and its shell.
 fn as_under_ninja(invocation: Invocation) -> Invocation {
     // The shell keeps `PWD` only if it names the current folder. Compilers put it in debug info.
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
-    let is_true = |pwd: &&Path| pwd.is_absolute() && identity(pwd) == identity(".".as_ref());
+    let is_true = |pwd: &&Path| {
+        pwd.is_absolute() && Stamp::identity_at(pwd) == Stamp::identity_at(".".as_ref())
+    };
     let pwd =
         invocation.env.get("PWD").map(Path::new).filter(is_true).or(invocation.cwd.as_deref());
     let others = invocation.env.iter().filter(|(name, _)| *name != "PWD");

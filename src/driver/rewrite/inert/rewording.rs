@@ -7,7 +7,7 @@ use crate::cache::{Edit, Reworded};
 use crate::driver::flags::{Flags, Role};
 use crate::driver::text::source;
 use crate::model::job::Tool;
-use crate::model::paths::{as_path, shown};
+use crate::model::paths::{as_path, base_name, shown};
 
 /// What has changed in users' words, if the result stays but for checksums.
 pub(super) fn judge(flags: &Flags, edit: &Edit) -> Option<String> {
@@ -18,10 +18,10 @@ pub(super) fn judge(flags: &Flags, edit: &Edit) -> Option<String> {
         flags.iter().filter(|flag| flag.name == "-W" && !flag.value.starts_with(b"no-"));
     // A message quotes only lines of the files that it names.
     let is_named = |file: &Reworded| {
-        let name = file.path.rsplit_str("/").next().unwrap_or_default();
+        let name = base_name(&file.path);
         !name.is_ascii() || edit.printed().iter().any(|text| text.contains_str(name))
     };
-    let wraps = flags.value("-fmessage-length=").is_some_and(|width| width != b"0");
+    let wraps = flags.wraps_messages();
     let may_quote = edit.printed() != [b""; 2] && (wraps || edit.reworded.iter().any(is_named));
     // Such a file, like a sanitizer's list, is no C whatever it is called.
     let is_option = |file: &Reworded| {

@@ -8,7 +8,7 @@ use super::{ROOM, names, source_of};
 use crate::driver::flags::{Flag, Flags, Role, Trust};
 use crate::driver::rewrite::is_tested_clang;
 use crate::model::Environment;
-use crate::model::paths::as_path;
+use crate::model::paths::{as_path, base_name};
 
 /// None of these makes the front end use the source's name, other than to compare it with a list.
 const SANITIZERS: &str = "address alignment array-bounds bool builtin enum float-cast-overflow \
@@ -42,7 +42,7 @@ pub(in crate::driver::rewrite) fn admit(
         // What a map replaces must lie within the folder, which the placeholder shares.
         (_, Role::Map { .. }) => {
             let old = flag.value.split_str("=").next().unwrap_or_default();
-            let last = old.rsplit_str("/").next().unwrap_or_default();
+            let last = base_name(old);
             last.is_empty() || !name.starts_with(last) && !names()[0].as_bytes().starts_with(last)
         }
         // The check for the placeholder's names could not see into the object.

@@ -7,14 +7,13 @@ mod resume;
 mod save;
 mod string_table;
 
-use bstr::ByteSlice;
 use md5::{Digest, Md5};
 
 pub(super) use self::admission::admit;
 pub(super) use self::resume::resume;
 pub(super) use self::save::save;
 use crate::driver::flags::Flags;
-use crate::model::paths::bytes_of;
+use crate::model::paths::{bytes_of, split_folder};
 
 /// The placeholder's size, and so a limit on sources. clang maps a file that ends within a page.
 const ROOM: usize = (2 << 20) - 7;
@@ -28,8 +27,7 @@ fn names() -> [String; 2] {
 
 /// The folder, with its slash, and the name of the source.
 fn source_of<'a>(flags: &Flags<'a>) -> (&'a [u8], &'a [u8]) {
-    let path = bytes_of(flags.job.inputs[0].name());
-    path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1))
+    split_folder(bytes_of(flags.job.inputs[0].name()))
 }
 
 fn checksum(text: &[u8]) -> String {

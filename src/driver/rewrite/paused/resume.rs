@@ -59,9 +59,9 @@ pub(in crate::driver::rewrite) fn resume(
         return Err(format!("the paused compiler ended with {}", finished.status));
     }
     // On disk it would find another file than the one that it takes for its source.
-    let own = Stamp::at(&job.cwd.join(job.inputs[0].name())).map(|it| (it.device, it.inode));
+    let own = Stamp::identity_at(&job.cwd.join(job.inputs[0].name()));
     let finds_source = |(_, access): &(_, Access)| match access {
-        Access::Found(found) => Some((found.device, found.inode)) == own,
+        Access::Found(found) => Some(found.identity()) == own,
         _ => false,
     };
     if finished.observed.as_ref().is_ok_and(|seen| seen.paths.iter().any(finds_source)) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Details, Text};
 use crate::driver::flags::Flags;
 use crate::driver::text::directives::Include;
-use crate::model::paths::{as_path, bytes_of};
+use crate::model::paths::{as_path, bytes_of, split_folder};
 use crate::process::{Access, Observation};
 
 /// Where a search for a header starts, leaving out folders that do not have it.
@@ -30,7 +30,7 @@ pub(super) struct Search(Start, BString);
 
 impl Search {
     pub fn of(include: Include, includer: &[u8], flags: &Flags) -> Self {
-        let folder = &includer[..includer.rfind_byte(b'/').map_or(0, |slash| slash + 1)];
+        let (folder, _) = split_folder(includer);
         let has_it = |folder: &[u8]| {
             flags.job.cwd.join(as_path(folder)).join(as_path(include.name)).is_file()
         };

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Read;
-use std::os::fd::AsRawFd;
 
 use bstr::ByteSlice;
 
@@ -17,7 +16,7 @@ use crate::driver::text::source::uses;
 use crate::execute::Resumed;
 use crate::model::job::Word;
 use crate::model::paths::{as_path, bytes_of};
-use crate::process::Launcher;
+use crate::process::{Launcher, descriptor_path};
 
 /// Saving empties a cache of g++'s, and filling that again shifts the numbers of later declarations.
 /// Only their order may shape code, but the numbers decide among a variable's places.
@@ -46,7 +45,7 @@ pub(in crate::driver::rewrite) fn resume(
     // image's own name, is what has been checked.
     let header = temporary("h", cx)?.1;
     let link = Temporaries(vec![header.with_extension("h.gch")]);
-    let target = format!("/proc/{}/fd/{}", std::process::id(), image.as_raw_fd());
+    let target = descriptor_path(image);
     std::os::unix::fs::symlink(target, &link.0[0]).map_err(|error| error.to_string())?;
     let kept = flags.iter().filter(|flag| flag.name != "-include");
     let mut args: Vec<_> = kept.flat_map(|flag| flags.words(flag)).cloned().collect();
@@ -127,7 +126,7 @@ fn check_once_only(
             continue;
         };
         let is_misjudged = |old: &ReadFile| {
-            if (old.stamp.device, old.stamp.inode) == (stamp.device, stamp.inode) {
+            if old.stamp.identity() == stamp.identity() {
                 return text.bytes.starts_with("\u{feff}".as_bytes());
             }
             fs::read(flags.job.cwd.join(as_path(&old.path))).ok().is_none_or(|it| it == text.bytes)

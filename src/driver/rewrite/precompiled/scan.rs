@@ -51,11 +51,9 @@ impl<'a> Predefined<'a> {
 /// The word by which a `line` of code may reserve a register or change an option for the whole source.
 fn sets_global_state(line: &[u8]) -> Option<&'static str> {
     let has = |word: &str| words(line).any(|it| it.trim_with(|c| c == '_') == word.as_bytes());
-    let found =
+    let mut found =
         ["register", "optimize", "strub"].into_iter().filter(|word| line.contains_str(word));
-    found
-        .into_iter()
-        .find(|word| has(word) && has(if *word == "register" { "asm" } else { "attribute" }))
+    found.find(|word| has(word) && has(if *word == "register" { "asm" } else { "attribute" }))
 }
 
 impl OpeningScan {

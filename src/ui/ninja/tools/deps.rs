@@ -31,16 +31,6 @@ pub(super) fn recorded(call: &mut Call) -> Result<u8> {
     Ok(0)
 }
 
-/// What the last run of `output`'s edge is known to have read.
-fn discovered(project: &mut Project, edge: EdgeId, output: FileId) -> Vec<FileId> {
-    if project.manifest.is_set(edge, Name::DEPS) {
-        let record = project.deps.get(output);
-        return record.map(|record| project.deps.list(&record.inputs).to_vec()).unwrap_or_default();
-    }
-    let depfile = project.manifest.expand(edge, Name::DEPFILE);
-    depfile.and_then(|path| project.read_depfile(edge, &path).ok()?.ok()).unwrap_or_default()
-}
-
 /// The edges that the manifest puts after `generator`. `order` has each file after its inputs.
 fn ordered_after(manifest: &Manifest, order: &[FileId], generator: EdgeId) -> Vec<bool> {
     let mut is_after = vec![false; manifest.edges().len()];
@@ -59,7 +49,7 @@ pub(super) fn missing(call: &mut Call) -> Result<u8> {
     for &output in &order {
         let Some(edge) = call.project.manifest[output].producer else { continue };
         processed += 1;
-        let inputs = discovered(&mut call.project, edge, output);
+        let inputs = call.project.last_discovered(edge, output);
         let manifest = &call.project.manifest;
         // A file that depends on the manifest asks to be made anew with it, and needs no edge.
         if inputs.iter().any(|&input| manifest.path(input) == "build.ninja") {
