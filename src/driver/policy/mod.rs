@@ -138,7 +138,7 @@ fn clang_times(flags: &Flags) -> Times {
         let imports = flags.iter().filter(|flag| flag.name == "-fmodule-file=");
         let paths =
             imports.filter_map(|flag| Some(as_path(flag.value.split_once_str("=")?.1).into()));
-        if flags.has("-fmodules") { Times::All } else { Times::AllBut(paths.collect()) }
+        Times::AllBut(paths.collect())
     } else if flags.has_role(Role::Precompiled) {
         // Nothing records the time of the precompiled header that is loaded first.
         Times::Queried { except: flags.value("-include-pch").map(|it| as_path(it).into()) }

@@ -39,6 +39,15 @@ pub(super) fn temporary(ending: &str, cx: &Launcher) -> Result<(File, PathBuf), 
     Ok((File::Temp(name.into()), path))
 }
 
+/// Files that go with this value, unless they are taken out of it.
+pub(super) struct Temporaries(pub Vec<PathBuf>);
+
+impl Drop for Temporaries {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
 /// Runs a job of a route, observed.
 pub(super) fn run(job: &Job, warm: bool, cx: &Launcher) -> Result<Finished, String> {
     let finished = cx.run(job, Start { warm, observe: true, piped: false });
@@ -68,7 +77,9 @@ fn family(flags: &Flags) -> Digest {
 fn named<'a>(flags: &Flags, source: &'a [u8]) -> impl Iterator<Item = (Digest, Opening<'a>)> {
     let is_c89 =
         |standard: &[u8]| ["89", "90", ":199409"].iter().any(|it| standard.ends_with_str(it));
-    let has_line_comments = !flags.value("-std=").is_some_and(is_c89) && !flags.has("-ansi");
+    let may_be_c89 =
+        |flag: &Flag| flag.name == "-ansi" || flag.name == "-std=" && is_c89(flag.value);
+    let has_line_comments = !flags.iter().any(may_be_c89);
     let (family, name) = (family(flags), flags.job.inputs[0].name().to_owned());
     // What the command itself includes comes before any line of the source.
     let empty = Opening { text: b"".into(), end: 0, is_verbatim: false };

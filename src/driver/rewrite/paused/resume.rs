@@ -9,7 +9,7 @@ use super::places::Places;
 use super::{FILLER, checksum, names, source_of};
 use crate::driver::flags::{Flags, Role};
 use crate::driver::rewrite::bitcode::Module;
-use crate::driver::rewrite::opening::{run, temporary};
+use crate::driver::rewrite::opening::{Temporaries, run, temporary};
 use crate::driver::rewrite::split::is_front_end;
 use crate::driver::text::depfile::Rule;
 use crate::driver::text::diagnostics;
@@ -28,6 +28,7 @@ pub(in crate::driver::rewrite) fn resume(
 ) -> Result<Resumed, String> {
     let ((output, output_path), (rule, rule_path)) =
         (temporary("out", cx)?, temporary("rule", cx)?);
+    let mut unfinished = Temporaries(vec![output_path.clone(), rule_path.clone()]);
     let (name, sum) = (source_of(flags).1, checksum(source));
     let (places, early): (Places, Vec<u8>) =
         postcard::from_bytes(details).map_err(|it| it.to_string())?;
@@ -85,6 +86,7 @@ pub(in crate::driver::rewrite) fn resume(
         return Err("the bitcode would locate inline assembly otherwise".into());
     }
     let outputs: Vec<File> = [output, rule].into_iter().take(job.outputs.len()).collect();
+    unfinished.0.clear();
     Ok(Resumed { finished, outputs })
 }
 

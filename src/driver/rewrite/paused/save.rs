@@ -5,7 +5,7 @@ use std::fs;
 use super::places::{self, Places};
 use super::{ROOM, checksum, names, source_of};
 use crate::driver::flags::{Flags, Role};
-use crate::driver::rewrite::opening::{run, temporary};
+use crate::driver::rewrite::opening::{Temporaries, run, temporary};
 use crate::driver::text::opening::Opening;
 use crate::execute::Saved;
 use crate::model::Change;
@@ -46,6 +46,7 @@ pub(in crate::driver::rewrite) fn save(
         vec![Word::Text(flag.name.into()), Word::Text(as_path(replaced).into())]
     });
     let (_, image) = temporary("image", cx)?;
+    let mut unfinished = Temporaries(vec![image.clone()]);
     let (job, env) = (flags.job, &cx.invocation.env);
     let set = env.iter().map(|it| it.0).chain(job.env.iter().map(|it| &*it.0));
     let hidden = set.filter(|name| !VARIABLES.iter().any(|kept| kept == name));
@@ -77,5 +78,6 @@ pub(in crate::driver::rewrite) fn save(
         return Err("the compiler asks about the source itself within its opening".into());
     }
     let details = postcard::to_stdvec(&(places, said)).expect("plain data can be encoded");
+    unfinished.0.clear();
     Ok(Saved { job, finished, image, details })
 }

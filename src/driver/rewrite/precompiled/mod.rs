@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::resume::resume;
 pub(super) use self::save::save;
 use self::scan::OpeningScan;
-use super::opening::{run, temporary};
+use super::opening::{Temporaries, run, temporary};
 use crate::driver::flags::{Flags, Trust};
 use crate::driver::text::gcc_rule::GccRule;
 use crate::model::job::{File, Job, Word};
@@ -116,14 +116,6 @@ struct Run {
     job: Job,
     finished: Finished,
     outputs: Temporaries,
-}
-
-struct Temporaries(Vec<PathBuf>);
-
-impl Drop for Temporaries {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|path| drop(fs::remove_file(path)));
-    }
 }
 
 impl Run {
