@@ -99,3 +99,15 @@ fn recompacting_forgets_a_target_that_the_manifest_has_dropped() {
     twins.same("ninja -j1 && sed -i '$d' build.ninja && ninja a.o && ninja -t recompact");
     assert!(twins.ends(1, "ninja a.o").contains("unknown target"));
 }
+
+#[test]
+fn a_path_with_a_damaged_padding_is_cut_off() {
+    let manifest = format!("{RULES}build out: cc input\n");
+    let sandbox = project(OURS, &[("build.ninja", &manifest), ("input", "a"), ("a", "")]);
+    sh(&sandbox, "ninja").assert_success();
+    let mut log = std::fs::read(sandbox.path(".ninja_deps")).unwrap();
+    let at = bstr::ByteSlice::find(&log[..], b"a\0\0\0").unwrap();
+    log[at + 3] = 1;
+    sandbox.write(".ninja_deps", log);
+    assert!(sh(&sandbox, "ninja").assert_success().output().contains("[1/1]"));
+}

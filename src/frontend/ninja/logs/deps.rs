@@ -88,6 +88,7 @@ impl RawDeps {
         let (padded, check) = body.split_last_chunk()?;
         let path = &padded[..=padded.iter().rposition(|&byte| byte != 0)?];
         let number = self.paths.len() as u32;
+        (!path.contains(&0)).then_some(())?;
         (!u32::from_ne_bytes(*check) == number && self.paths.intern(path) == number).then_some(())
     }
 
