@@ -1,6 +1,7 @@
 //! What rules a command out, besides the compiler's plan for it.
 
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -10,6 +11,7 @@ use crate::driver::HandOver;
 use crate::driver::parse::{Args, Opt};
 use crate::model::Invocation;
 use crate::model::paths::base_name;
+use crate::process::Stamp;
 
 /// The variables that a driver may read and find set: all that they do shows in its plan and its
 /// messages, or is done to each tool alike. A `*` stands for the rest of a name.
@@ -92,13 +94,22 @@ pub fn words(words: &[OsString]) -> Result<(), HandOver> {
 }
 
 pub fn args(args: &Args, cwd: &Path) -> Result<(), HandOver> {
+    let output = args.last(Opt::Output).and_then(|name| Stamp::identity_at(&cwd.join(name)));
     for arg in args.iter() {
         let value = args.value(arg);
-        let is_stream = || cwd.join(value).metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+        let file = (arg.id == Opt::Input).then(|| cwd.join(value).metadata().ok()).flatten();
+        let is_stream = || file.as_ref().is_some_and(|it| !it.is_file() && !it.is_dir());
+        let is_output = |it: &Metadata| it.is_file() && Some(Stamp::of(it).identity()) == output;
         match arg.id {
             Opt::Theirs(reason) => return Err(reason),
             Opt::Input if value == "-" || value != "/dev/null" && is_stream() => {
                 return Err(HandOver::InputIsAStream);
+            }
+            // gcc refuses that, and its stored plans do not depend on what the output is.
+            Opt::Input
+                if args.has(Opt::StopAfterAssemble) && file.as_ref().is_some_and(is_output) =>
+            {
+                return Err(HandOver::DriverError);
             }
             _ => {}
         }

@@ -24,7 +24,7 @@ use crate::model::job::{File, Job, Phase, Tool, Triple, Word};
 use crate::model::paths::{Relocation, as_path, bytes_of};
 use crate::model::{CachePolicy, Caching, Inherited, Invocation, LaunchPolicy, Omission};
 use crate::model::{OutputNames, Sharing, Times, Warmth};
-use crate::process::{Launcher, Observation};
+use crate::process::{Access, Launcher, Observation};
 
 /// Fills in the policies of a job whose words are final.
 pub(crate) fn assign(job: &mut Job, invocation: &Invocation) {
@@ -191,6 +191,24 @@ fn launch_policy(job: &Job, invocation: &Invocation) -> LaunchPolicy {
     }
 }
 
+/// gcc's driver resolves the name of an object only to refuse one that is its input, which is screened
+/// for. Its plan then holds both before and after a `clean`.
+fn without_output(job: &Job, observed: &Observation) -> Option<Observation> {
+    let words: Vec<_> = (job.tool == Tool::GccDriver).then(|| job.texts().collect())?;
+    let [_, output] = words.array_windows().rfind(|[option, _]| *option == "-o")?;
+    let count = |word: &std::ffi::OsStr| words.iter().filter(|it| **it == word).count();
+    // CMake names it again as the depfile's target.
+    let targets = words
+        .array_windows()
+        .filter(|[option, word]| ["-MT", "-MQ"].iter().any(|it| option == it) && word == output);
+    (count("-c".as_ref()) > 0 && count(output) == 1 + targets.count()).then_some(())?;
+    let mut observed = observed.clone();
+    observed.paths.retain(|(path, access)| {
+        path != output || !matches!(access, Access::Absent | Access::Resolved(_))
+    });
+    Some(observed)
+}
+
 /// Answers the cache's questions about clang, gcc and their tools.
 pub(crate) struct CompilerRules;
 
@@ -204,7 +222,9 @@ impl ToolRules for CompilerRules {
     }
 
     fn interpret<'a>(&self, job: &Job, observed: &'a Observation) -> Cow<'a, Observation> {
-        linkers::interpret(job, observed).map_or(Cow::Borrowed(observed), Cow::Owned)
+        let interpreted =
+            linkers::interpret(job, observed).or_else(|| without_output(job, observed));
+        interpreted.map_or(Cow::Borrowed(observed), Cow::Owned)
     }
 
     fn admit_answer(

@@ -78,8 +78,16 @@ pub(crate) fn embeds(text: &[u8]) -> bool {
 /// Whether a pragma may have clang check what documentation comments say.
 pub(crate) fn checks_comments(text: &[u8]) -> bool {
     let names_them = |text: &[u8]| {
-        let mut names = text.find_iter("documentation").chain(text.find_iter("everything"));
-        names.any(|at| !text[..at].ends_with(b"ignored \"-W"))
+        let is_operand = |at: usize| {
+            let before = &text[..at];
+            !before.ends_with(b"ignored \"-W")
+                && before.trim_ascii_end().last().is_some_and(|it| b"W\"(,#".contains(it))
+                && super::directives::split_word(&text[at..])
+                    .1
+                    .first()
+                    .is_none_or(|it| !is_in_word(it))
+        };
+        text.find_iter("documentation").chain(text.find_iter("everything")).any(is_operand)
     };
     names_them(text) && super::comments::code(text).any(names_them)
 }

@@ -195,3 +195,17 @@ fn a_huge_object_is_stored_once_and_restored() {
         std::fs::remove_file(sandbox.path("a.so")).unwrap();
     }
 }
+
+#[test]
+fn gccs_plan_holds_with_and_without_the_object_but_not_for_a_link_to_the_source() {
+    let sandbox = crate::support::Sandbox::new(&[("a.c", "int a;\n"), ("out/a.o", "old")]);
+    let line = "gcc-12 -MD -MT out/a.o -c a.c -o out/a.o";
+    sandbox.same(line);
+    sandbox.sh("rm out/a.o").assert_success();
+    let (run, started) = sandbox.traced_trial(&format!("braid {line}"));
+    run.assert_all("cached");
+    assert!(started.iter().all(|words| !words.contains("-###")), "{started:?}");
+    let run = sandbox.sh(&format!("ln -s ../a.c out/a.o && braid {line}"));
+    assert!(run.assert_failure().errors().contains("same as output"));
+    assert_eq!(sandbox.read("a.c"), "int a;\n");
+}

@@ -20,7 +20,7 @@ const BUILDERS: [Builder; 4] =
 /// Where a project is edited: each place is a file, and a text in it.
 #[derive(Clone, Copy)]
 struct Places {
-    /// The start of a function's body, and a statement that can follow it with a number for `N`.
+    /// The start of a function's body, and a statement that can follow it with a number for `#`.
     body: (&'static str, &'static str, &'static str),
     /// A line of the header that most sources include, and some words of a comment in it.
     header: (&'static str, &'static str, &'static str),
@@ -32,7 +32,7 @@ fn places(corpus: Corpus) -> Places {
             body: (
                 "src/timer.c",
                 "int uv_timer_stop(uv_timer_t* handle) {\n",
-                "  if (handle->start_id == N) return 0;\n",
+                "  if (handle->start_id == #) return 0;\n",
             ),
             header: ("include/uv.h", "#define UV_H\n", "for documentation"),
         },
@@ -40,7 +40,7 @@ fn places(corpus: Corpus) -> Places {
             body: (
                 "table/table.cc",
                 "void Table::ReadMeta(const Footer& footer) {\n",
-                "  if (rep_->cache_id == N) return;\n",
+                "  if (rep_->cache_id == #) return;\n",
             ),
             header: (
                 "include/leveldb/export.h",
@@ -52,7 +52,7 @@ fn places(corpus: Corpus) -> Places {
             body: (
                 "libpkgconf/tuple.c",
                 "const char *key)\n{\n\tpkgconf_node_t *node;\n\tchar *res;\n",
-                "\tif (list->length == N) return NULL;\n",
+                "\tif (list->length == #) return NULL;\n",
             ),
             header: (
                 "libpkgconf/libpkgconf.h",
@@ -152,13 +152,16 @@ impl Day {
         (served, all - served)
     }
 
-    /// A step whose sources Braid must all serve from its cache.
+    /// A step whose sources Braid must serve from its cache, but for a few that print warnings.
     fn build_cached(&mut self, name: &'static str) {
         let ours = [Builder::Braid, Builder::Launcher];
         ours.iter().for_each(|builder| _ = self.served(*builder));
         self.build(name);
         for (served, others) in ours.map(|builder| self.served(builder)) {
-            assert!(served > 10 && others == 0, "{name}: {served} were served, and {others} not");
+            assert!(
+                served > 10 && others * 10 < served,
+                "{name}: {served} were served, and {others} not"
+            );
         }
     }
 }
@@ -177,7 +180,7 @@ fn replay(setup: Setup) -> Vec<(&'static str, [Duration; 4])> {
     day.build("a cold build");
     day.build("nothing to do");
     for edit in 1000..1010 {
-        let added = body.to_owned() + &statement.replace('N', &edit.to_string());
+        let added = body.to_owned() + &statement.replace('#', &edit.to_string());
         day.replace(source, body, &added);
         day.build("ten edits to one file");
     }
