@@ -13,6 +13,9 @@ fn hit(project: Project) -> impl Fn(usize) -> Vec<Line> {
     move |runs| {
         let site = Site::new(project.clone());
         let caches = [Braid, Ccache, Sccache, Zccache].map(|it| it.by(Driver::Command));
+        // With gcc and `-g`, zccache's object is not the compiler's.
+        let caches =
+            caches.into_iter().take(if project.compiler.contains("clang") { 4 } else { 3 });
         vec![Race::new(&site, caches).warm(runs).compare()]
     }
 }

@@ -140,6 +140,7 @@ pub(super) const TABLE: &[Group] = &[
         -opt-record-file_"),
     (&[Clang], Nameless, Precompiled, "-include-pch_ -fmodule-file=* -fprebuilt-module-path=* -x_{pcm}"),
     (&[Clang], Known, SideOutput, "-fmodule-output=*"),
+    (&[Clang], Known, Language, "-module-file-deps"),
     (&[Clang], Known, Action, "
         -emit-pch -emit-module-interface -fmodules-reduced-bmi -x_{c++-module|objective-c-header}"),
 

@@ -245,6 +245,14 @@ fn a_precompiled_header_without_times_serves_after_a_checkout_and_one_with_them_
 }
 
 #[test]
+fn a_precompiled_header_without_times_is_itself_cached_after_a_checkout() {
+    let edges = "build a.pch: c a.h\n  flags = -Xclang -fno-pch-timestamp -x c-header\n";
+    let twins = twins("clang-19", edges);
+    build(&twins, "ninja").assert_all("ran");
+    build(&twins, "edit a.h; ninja").assert_all("cached");
+}
+
+#[test]
 fn gccs_modules_are_cached_unless_their_source_asks_for_the_time() {
     let edges = "rule cxx\n  command = g++-12 -std=c++20 -fmodules-ts -c $in -o $out\n\
         build m.o | gcm.cache/m.gcm: cxx m.cc\nbuild use.o: cxx use.cc | gcm.cache/m.gcm\n";

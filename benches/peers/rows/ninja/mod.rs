@@ -117,9 +117,11 @@ impl Setup {
         }
         let (cxx, program) =
             (cc.replace("clang", "clang++").replace("gcc", "g++"), builder.program());
+        // LevelDB has `-Werror`, and a variable that only its assertions read.
+        let flags = format!("-Wall -Wno-unused-but-set-variable {flags}");
         let settings = format!(
             "CMAKE_MAKE_PROGRAM={program}|CMAKE_BUILD_TYPE={kind}|CMAKE_C_COMPILER={cc}|\
-             CMAKE_CXX_COMPILER={cxx}|CMAKE_C_FLAGS=-Wall {flags}|CMAKE_CXX_FLAGS=-Wall {flags}|\
+             CMAKE_CXX_COMPILER={cxx}|CMAKE_C_FLAGS={flags}|CMAKE_CXX_FLAGS={flags}|\
              CMAKE_C_COMPILER_LAUNCHER={launcher}|CMAKE_CXX_COMPILER_LAUNCHER={launcher}|\
              BUILD_TESTING=OFF|ENABLE_CLANG_TIDY=OFF|LEVELDB_BUILD_TESTS=OFF|\
              LEVELDB_BUILD_BENCHMARKS=OFF"
@@ -171,7 +173,7 @@ fn build(
         let own: Vec<_> = jobs.filter(|job| job["action"] != "command").collect();
         // Two targets may ask for the same object, so a cold build can have hits.
         let right = own.iter().filter(|job| job["outcome"] == outcome).count();
-        assert!(right > 10 && (right == own.len() || outcome == "ran"), "not {outcome}: {own:?}");
+        assert!(right > 10 && (right == own.len() || outcome == "ran"), "{right} are {outcome}");
     }
     for (path, digest) in digests(&site.path("build")) {
         assert_eq!(*made.entry(path.clone()).or_insert(digest), digest, "{path:?} differs");
