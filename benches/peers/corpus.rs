@@ -88,7 +88,7 @@ impl Corpus {
             Self::YamlCpp => (CXX, "-std=c++11 -Iinclude", self.sources(&["src"], &[])),
             Self::GoogleTests => (
                 CXX,
-                "-std=c++17 -Igoogletest -Igoogletest/include",
+                "-std=c++17 -Igoogletest -Igoogletest/include -DGTEST_ENABLE_CATCH_EXCEPTIONS_=1",
                 self.sources(&["googletest/test"], &["_all_"]),
             ),
             Self::Generated(count) => (CC, "", (0..count).map(|n| format!("f{n}.c")).collect()),
